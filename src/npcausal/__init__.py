@@ -1,0 +1,1 @@
+"""Nonparametric causal inference with cross-fitted one-step estimators."""

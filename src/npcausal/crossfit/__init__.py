@@ -1,0 +1,1 @@
+"""Folds, seeds, parallel work, and the adjustment of held-out predictions."""

@@ -1,0 +1,1 @@
+"""Turn arrays, frames and column names into a checked sample."""

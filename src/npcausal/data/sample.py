@@ -1,0 +1,81 @@
+"""The checked sample that every estimator works on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from npcausal._typing import BoolArray, FloatArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Units:
+    """Who the rows are and how they were sampled: all that a variance needs."""
+
+    index: pd.Index
+    weights: FloatArray  # positive, with mean one in the whole sample
+    clusters: IntArray | None = None  # codes from zero, in order of first appearance
+    # Digests of the data. Two samples with equal index, weights and clusters that share
+    # a digest hold the same people.
+    digests: frozenset[str] = frozenset()
+
+    def take(self, rows: IntArray) -> Units:
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return Units(self.index[rows], self.weights[rows], clusters)
+
+
+@dataclass(frozen=True, eq=False)
+class Covariates:
+    """Covariates as finite numbers, beside the form in which they were given."""
+
+    matrix: FloatArray  # categories as indicators, gaps filled and flagged
+    names: tuple[str, ...]  # of the matrix's columns
+    # Columns of `matrix` that are not constant and do not repeat an earlier one.
+    informative: IntArray
+    frame: pd.DataFrame | None = None  # the caller's names and dtypes; None for bare numbers
+
+    def take(self, rows: IntArray) -> Covariates:
+        frame = None if self.frame is None else self.frame.iloc[rows]
+        return replace(self, matrix=self.matrix[rows], frame=frame)
+
+
+def _no_codes() -> IntArray:
+    return np.empty(0, dtype=np.intp)
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One row per unit. A variable that the estimand does not have is empty."""
+
+    units: Units
+    x: Covariates
+    y: FloatArray = field(default_factory=lambda: np.empty(0))  # NaN only under missing="mar"
+    a: IntArray = field(default_factory=_no_codes)  # positions in `arms`
+    z: IntArray = field(default_factory=_no_codes)  # positions in `instrument_levels`
+    arms: tuple[str, ...] = ()  # the reference arm comes first
+    instrument_levels: tuple[str, ...] = ()
+    binary_outcome: bool = False  # y holds zeros and ones only
+    known_propensity: FloatArray | None = None  # a column per arm, or per instrument level
+    fold_labels: IntArray | None = None  # the caller's own folds, as codes from zero
+    notes: tuple[str, ...] = ()  # what reading did that the printed result must say
+
+    def __len__(self) -> int:
+        return len(self.units.index)
+
+    @property
+    def weights(self) -> FloatArray:
+        return self.units.weights
+
+    @property
+    def observed(self) -> BoolArray:
+        return ~np.isnan(self.y)
+
+    def take(self, rows: IntArray) -> Sample:
+        per_row = {
+            name: values[rows]
+            for name, values in vars(self).items()
+            if isinstance(values, np.ndarray) and len(values)
+        }
+        return replace(self, units=self.units.take(rows), x=self.x.take(rows), **per_row)  # type: ignore[arg-type]

@@ -1,0 +1,1 @@
+"""Estimates with their influence values, and the intervals built on them."""

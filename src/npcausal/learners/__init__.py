@@ -1,0 +1,1 @@
+"""Learners, as ordinary scikit-learn estimators."""

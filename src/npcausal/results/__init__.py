@@ -1,0 +1,1 @@
+"""Tables, text, HTML, diagnostics and plots."""
