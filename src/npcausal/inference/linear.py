@@ -1,0 +1,95 @@
+"""First-order expansions, and the chain rule that carries them through arithmetic."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+from typing import TYPE_CHECKING, TypeAlias
+
+import numpy as np
+
+from npcausal._typing import FloatArray
+from npcausal.inference import variance
+from npcausal.inference.pairing import common_repeats, common_units
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Units
+
+
+@dataclass(frozen=True, eq=False)
+class Expansion:
+    """A value per repeat, and its error as a linear function of independent sources."""
+
+    values: FloatArray
+    influence: FloatArray  # repeats × rows, centred
+    units: Units
+    # Sources of error outside the influence values, each of variance one: name → coefficient.
+    extra: Mapping[str, FloatArray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for array in (self.values, self.influence, *self.extra.values()):
+            array.flags.writeable = False
+
+    def __reduce__(self) -> tuple[type[Expansion], tuple[object, ...]]:
+        # Unpickled arrays are writeable, so they go through the constructor again.
+        return Expansion, (self.values, self.influence, self.units, self.extra)
+
+
+def joint_error_terms(expansions: Sequence[Expansion]) -> list[FloatArray]:
+    """Each expansion's `variance.error_terms` and extra terms, in columns that line up."""
+    units = reduce(common_units, (each.units for each in expansions))
+    repeats = common_repeats(len(each.values) for each in expansions)
+    sources = sorted({source for each in expansions for source in each.extra})
+    aligned = []
+    for each in expansions:
+        terms = variance.error_terms(each.influence, units)
+        if sources:
+            absent = np.zeros(len(terms))
+            terms = np.column_stack([terms, *(each.extra.get(name, absent) for name in sources)])
+        aligned.append(np.broadcast_to(terms, (repeats, terms.shape[1])))
+    return aligned
+
+
+# From the operands' values to the result, and to each operand's derivative as a numerator and
+# a denominator: at extreme scales their quotient can overflow where the result does not.
+Rule: TypeAlias = Callable[..., tuple[FloatArray, Sequence[tuple[FloatArray | float, ...]]]]
+
+RULES: Mapping[str, Rule] = {
+    "add": lambda a, b: (a + b, [(1.0, 1.0), (1.0, 1.0)]),
+    "subtract": lambda a, b: (a - b, [(1.0, 1.0), (-1.0, 1.0)]),
+    "multiply": lambda a, b: (a * b, [(b, 1.0), (a, 1.0)]),
+    "divide": lambda a, b: (a / b, [(1.0, b), (-a / b, b)]),
+    "power": lambda a, b: (a**b, [_power_slope(a, b), (a**b * np.log(a), 1.0)]),
+    "negative": lambda a: (-a, [(-1.0, 1.0)]),
+    "positive": lambda a: (+a, [(1.0, 1.0)]),
+    "log": lambda a: (np.log(a), [(1.0, a)]),
+    "exp": lambda a: (np.exp(a), [(np.exp(a), 1.0)]),
+    "sqrt": lambda a: (np.sqrt(a), [(0.5, np.sqrt(a))]),
+    "square": lambda a: (a * a, [(2 * a, 1.0)]),
+}
+
+
+def apply_rule(name: str, operands: Sequence[Expansion | float]) -> Expansion:
+    """The delta method, repeat by repeat. Outside a function's domain the result is NaN."""
+    random = {at: each for at, each in enumerate(operands) if isinstance(each, Expansion)}
+    units = reduce(common_units, (each.units for each in random.values()))
+    repeats = common_repeats(len(each.values) for each in random.values())
+    inputs = [np.full(repeats, getattr(each, "values", each), dtype=float) for each in operands]
+    influence = np.zeros((repeats, len(units.index)))
+    extra: dict[str, FloatArray] = {}
+    with np.errstate(all="ignore"):
+        values, slopes = RULES[name](*inputs)
+        for at, operand in random.items():
+            times, over = slopes[at]
+            influence += (operand.influence.T / over * times).T
+            for source, coefficient in operand.extra.items():
+                extra[source] = extra.get(source, np.zeros(repeats)) + coefficient / over * times
+    undefined = ~np.isfinite(values)
+    values[undefined] = influence[undefined] = np.nan
+    return Expansion(values, influence, units, extra)
+
+
+def _power_slope(base: FloatArray, exponent: FloatArray) -> tuple[FloatArray, FloatArray]:
+    at_zero = np.where(exponent == 0, 0.0, base ** (exponent - 1))
+    return exponent * np.where(base == 0, at_zero, base**exponent), np.where(base == 0, 1.0, base)
