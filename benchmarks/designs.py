@@ -63,7 +63,7 @@ def _rough_surface(u: Array, rng: np.random.Generator) -> Array:
 def rough_surfaces(u: Array, rng: np.random.Generator) -> Units:
     """What a learner smooths away is missed in both nuisances, so their errors multiply."""
     shared, own = _rough_surface(u[:, :5], rng), _rough_surface(u[:, :5], rng)
-    return two_arms(u, 0.05 + 0.9 * expit(0.7 * shared), 0.8 * shared + 0.4 * own, 1.0)
+    return two_arms(u, 0.05 + 0.9 * expit(0.55 * shared), 0.55 * shared + 0.4 * own, 1.0)
 
 
 def rare_treatment(u: Array, _: np.random.Generator) -> Units:

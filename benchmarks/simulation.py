@@ -2,9 +2,9 @@
 
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,10 @@ def two_arms(
 
 @dataclass(frozen=True)
 class Draw:
-    """One data set. For ``ivlate`` the columns of the true nuisances are the levels of ``z``."""
+    """One data set, with the keywords (``options``) that describe its sampling to npcausal.
+
+    The true nuisances have a column per arm or, for ``ivlate``, per level of ``z``.
+    """
 
     y: Array
     a: NDArray[np.int64]
@@ -58,6 +61,12 @@ class Draw:
     propensity: Array | None = None
     outcome_mean: Array | None = None
     treatment_mean: Array | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+def generator(design: str, n: int, seed: int) -> np.random.Generator:
+    """The name and size enter the seed, so that designs do not share their Monte Carlo error."""
+    return np.random.default_rng([seed, n, zlib.crc32(design.encode())])
 
 
 def normal_outcome(mean: Array, rng: np.random.Generator) -> Array:
@@ -68,10 +77,10 @@ def binary_outcome(mean: Array, rng: np.random.Generator) -> Array:
     return (rng.random(len(mean)) < mean).astype(float)
 
 
-def draw_category(probabilities: Array, rng: np.random.Generator) -> NDArray[np.int64]:
-    """Draw one column index for each row of probabilities."""
+def pick_category(probabilities: Array, lottery: Array) -> NDArray[np.int64]:
+    """Pick a column for each row of probabilities, by that row's uniform number."""
     thresholds = probabilities.cumsum(axis=1)[:, :-1]
-    return (rng.random((len(probabilities), 1)) > thresholds).sum(axis=1)
+    return (lottery[:, None] > thresholds).sum(axis=1)
 
 
 def compliance_shares(u: Array, one_sided: bool) -> Array:
@@ -109,25 +118,35 @@ class Design:
         """Draw ``n`` rows. ``ate`` and ``att`` get the same data and differ only in the truth."""
         if estimand not in self.estimands:
             raise ValueError(f"{self.name} has the estimands {self.estimands}, not {estimand!r}.")
-        # The name enters the seed so that designs do not share their Monte Carlo error.
-        rng = np.random.default_rng([seed, n, zlib.crc32(self.name.encode())])
+        rng = generator(self.name, n, seed)
         width = self.n_covariates(n) if callable(self.n_covariates) else self.n_covariates
-        u = rng.random((n, width))
         surface_seed = seed if self.random_surface else 0
+        return self.realise(rng.random((n, width)), rng.random(n), rng, estimand, surface_seed)
+
+    def realise(
+        self,
+        u: Array,
+        lottery: Array,
+        rng: np.random.Generator,
+        estimand: Estimand,
+        surface_seed: int = 0,
+    ) -> Draw:
+        """Build data from the uniforms of covariates and of assignment, which rows may share."""
+        n, width = u.shape
         units = self.units(u, np.random.default_rng(surface_seed))
         if np.ptp(units.effect) < 1e-9:  # A constant effect is the truth of every estimand.
             truth = round(float(units.effect[0]), 9)
         else:
             truth = _population_truths(self, width, surface_seed)[estimand]
 
-        assigned = draw_category(units.propensity, rng)
+        assigned = pick_category(units.propensity, lottery)
         rows = np.arange(n)
         if estimand != "ivlate":
             y = self.outcome(units.outcome_mean[rows, assigned], rng)
             return Draw(y, assigned, units.x, None, truth, units.propensity, units.outcome_mean)
 
         shares = compliance_shares(u, self.one_sided)
-        compliance = draw_category(shares, rng)
+        compliance = pick_category(shares, rng.random(n))
         means = self._means_by_compliance(units)
         return Draw(
             y=self.outcome(means[rows, compliance, assigned], rng),
