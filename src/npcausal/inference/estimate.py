@@ -76,10 +76,10 @@ class Estimate:
         """The standard error, including the variation between repeats."""
         return self._pooled[1]
 
-    @cached_property
+    @property
     def df(self) -> float:
         """Degrees of freedom of intervals and tests; infinite without clusters."""
-        return variance.degrees_of_freedom(self.units)
+        return self._pooled[2]
 
     @property
     def pval(self) -> float:
@@ -141,6 +141,21 @@ class Estimate:
         extra = {**old.extra, name.hexdigest(): deviation}
         return replace(self, expansion=replace(old, extra=extra))
 
+    def averaged_over(self, population: ArrayLike) -> Estimate:
+        """Declare that this is an average over a subgroup, given as a mask or a weight per row.
+
+        Only clustered samples are affected: the small-sample correction and the degrees of
+        freedom then count the subgroup's clusters, which may be few among many.
+        """
+        membership = np.asarray(population, dtype=float)
+        if membership.shape != self.units.weights.shape or not np.all(membership >= 0):
+            raise ValueError(
+                f"`population` must hold a non-negative number for each of the "
+                f"{len(self.units.weights):,} rows."
+            )
+        leverage = variance.cluster_leverage(self.units, membership)
+        return replace(self, expansion=replace(self.expansion, leverage=leverage))
+
     def log(self) -> Estimate:
         """The natural logarithm."""
         return _apply("log", self)
@@ -196,10 +211,10 @@ class Estimate:
         return f"{name}{self.est:.4g} (se {self.se:.4g}, 95% CI {low:.4g} to {high:.4g})"
 
     @cached_property
-    def _pooled(self) -> tuple[float, float]:
-        (terms,) = joint_error_terms([self.expansion])
+    def _pooled(self) -> tuple[float, float, float]:
+        (terms,), df = joint_error_terms([self.expansion])
         est, se = variance.pool_repeats(self.by_repeat, variance.norm(terms))
-        return float(est), float(se)
+        return float(est), float(se), df
 
 
 def _apply(rule: str, *operands: Any) -> Estimate:

@@ -26,6 +26,8 @@ class Expansion:
     units: Units
     # Sources of error outside the influence values, each of variance one: name → coefficient.
     extra: Mapping[str, FloatArray] = field(default_factory=dict)
+    # Each cluster's share of the population, when that is a subgroup and not the whole sample.
+    leverage: FloatArray | None = None
 
     def __post_init__(self) -> None:
         for array in (self.values, self.influence, *self.extra.values()):
@@ -33,22 +35,23 @@ class Expansion:
 
     def __reduce__(self) -> tuple[type[Expansion], tuple[object, ...]]:
         # Unpickled arrays are writeable, so they go through the constructor again.
-        return Expansion, (self.values, self.influence, self.units, self.extra)
+        return Expansion, (self.values, self.influence, self.units, self.extra, self.leverage)
 
 
-def joint_error_terms(expansions: Sequence[Expansion]) -> list[FloatArray]:
-    """Each expansion's `variance.error_terms` and extra terms, in columns that line up."""
-    units = reduce(common_units, (each.units for each in expansions))
-    repeats = common_repeats(len(each.values) for each in expansions)
+def joint_error_terms(expansions: Sequence[Expansion]) -> tuple[list[FloatArray], float]:
+    """Error terms, extra ones included, in columns that line up; and their degrees of freedom."""
+    units, repeats, leverage = _common_design(expansions)
+    if leverage is None:
+        leverage = variance.cluster_leverage(units)
     sources = sorted({source for each in expansions for source in each.extra})
     aligned = []
     for each in expansions:
-        terms = variance.error_terms(each.influence, units)
+        terms = variance.error_terms(each.influence, units, leverage)
         if sources:
             absent = np.zeros(len(terms))
             terms = np.column_stack([terms, *(each.extra.get(name, absent) for name in sources)])
         aligned.append(np.broadcast_to(terms, (repeats, terms.shape[1])))
-    return aligned
+    return aligned, variance.degrees_of_freedom(units, leverage)
 
 
 # From the operands' values to the result, and to each operand's derivative as a numerator and
@@ -73,8 +76,7 @@ RULES: Mapping[str, Rule] = {
 def apply_rule(name: str, operands: Sequence[Expansion | float]) -> Expansion:
     """The delta method, repeat by repeat. Outside a function's domain the result is NaN."""
     random = {at: each for at, each in enumerate(operands) if isinstance(each, Expansion)}
-    units = reduce(common_units, (each.units for each in random.values()))
-    repeats = common_repeats(len(each.values) for each in random.values())
+    units, repeats, leverage = _common_design(list(random.values()))
     inputs = [np.full(repeats, getattr(each, "values", each), dtype=float) for each in operands]
     influence = np.zeros((repeats, len(units.index)))
     extra: dict[str, FloatArray] = {}
@@ -87,7 +89,14 @@ def apply_rule(name: str, operands: Sequence[Expansion | float]) -> Expansion:
                 extra[source] = extra.get(source, np.zeros(repeats)) + coefficient / over * times
     undefined = ~np.isfinite(values)
     values[undefined] = influence[undefined] = np.nan
-    return Expansion(values, influence, units, extra)
+    return Expansion(values, influence, units, extra, leverage)
+
+
+def _common_design(expansions: Sequence[Expansion]) -> tuple[Units, int, FloatArray | None]:
+    units = reduce(common_units, (each.units for each in expansions))
+    repeats = common_repeats(len(each.values) for each in expansions)
+    leverages = [each.leverage for each in expansions if each.leverage is not None]
+    return units, repeats, np.max(leverages, axis=0) if leverages else None
 
 
 def _power_slope(base: FloatArray, exponent: FloatArray) -> tuple[FloatArray, FloatArray]:

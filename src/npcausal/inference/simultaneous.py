@@ -79,18 +79,16 @@ def _labelled(estimates: Iterable[Estimate] | Mapping[str, Estimate]) -> list[Es
 
 def _correlation(rows: Sequence[Estimate]) -> FloatArray:
     """Correlation of the rows that vary, averaged over repeats with their spread included."""
-    varying = [
-        (row, terms)
-        for row, terms in zip(rows, joint_error_terms([row.expansion for row in rows]), strict=True)
-        if 0 < row.se < math.inf
-    ]
-    covariance = np.zeros((len(varying), len(varying)))
-    for repeat in range(len(varying[0][1]) if varying else 0):
-        errors = np.array([terms[repeat] / row.se for row, terms in varying])
-        spread = [
-            (row.by_repeat.take(repeat, mode="clip") - row.est) / row.se for row, _ in varying
-        ]
-        covariance += errors @ errors.T + np.outer(spread, spread)
+    all_terms, _ = joint_error_terms([row.expansion for row in rows])
+    varying = [at for at, row in enumerate(rows) if 0 < row.se < math.inf]
+    repeats = len(all_terms[0])
+    spread = np.zeros((len(varying), repeats))
+    for position, at in enumerate(varying):
+        spread[position] = (rows[at].by_repeat - rows[at].est) / rows[at].se
+    covariance = spread @ spread.T
+    for repeat in range(repeats):
+        errors = np.array([all_terms[at][repeat] / rows[at].se for at in varying])
+        covariance += errors @ errors.T
     deviation = np.sqrt(np.diag(covariance))
     return covariance / np.outer(deviation, deviation)
 

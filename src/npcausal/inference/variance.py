@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from npcausal.data.sample import Units
 
 
-def error_terms(influence: FloatArray, units: Units) -> FloatArray:
+def error_terms(influence: FloatArray, units: Units, leverage: FloatArray | None) -> FloatArray:
     """Each independent unit's part in the sampling error, as repeats × units.
 
     The norm of a row is a standard error, and the inner product of two estimates' rows is
@@ -21,22 +21,46 @@ def error_terms(influence: FloatArray, units: Units) -> FloatArray:
     G / (G − 1) sandwich when they are equal and does not shrink when a few dominate.
     """
     terms = influence * row_shares(units)
-    shares = _cluster_shares(units)
-    count = len(units.weights) if shares is None else len(shares)
-    if count < 2:
-        what = "rows" if units.clusters is None else "clusters"
-        raise ValueError(f"A standard error needs at least 2 {what}, but there is {count}.")
-    if units.clusters is None or shares is None or count == len(units.weights):
-        return terms * math.sqrt(count / (count - 1))
+    if units.clusters is None or leverage is None:
+        return terms * math.sqrt(terms.shape[1] / (terms.shape[1] - 1))
     totals = np.array([np.bincount(units.clusters, weights=row) for row in terms])
-    present = np.bincount(units.clusters) > 0
-    return totals[:, present] * (math.sqrt((count - 1) / count) / (1 - shares))
+    count = np.count_nonzero(leverage)
+    return totals * np.where(leverage > 0, math.sqrt((count - 1) / count) / (1 - leverage), 1.0)
 
 
-def degrees_of_freedom(units: Units) -> float:
-    """Infinite without clusters, and one less than their number with them."""
-    shares = _cluster_shares(units)
-    return math.inf if shares is None else len(shares) - 1.0
+def degrees_of_freedom(units: Units, leverage: FloatArray | None) -> float:
+    """Infinite without clusters, G − 1 with G equal ones, and fewer the more they differ.
+
+    This is Satterthwaite's approximation for the jackknife variance of a mean of independent
+    rows, in the manner of Bell and McCaffrey (2002).
+    """
+    if units.clusters is None:
+        return math.inf
+    if leverage is None:
+        return len(units.clusters) - 1.0
+    shares = leverage[leverage > 0] / leverage.sum()
+    odds = shares / (1 - shares)
+    squares = odds**2
+    # The sum over pairs goes through running totals: (Σ)² − Σ² cancels if one cluster dominates.
+    df = odds.sum() ** 2 / (squares.sum() + 2 * (squares[1:] * np.cumsum(squares)[:-1]).sum())
+    return round(float(df), 9)
+
+
+def cluster_leverage(units: Units, population: FloatArray | float = 1.0) -> FloatArray | None:
+    """Each cluster's share of the population's weight; None if the rows are independent."""
+    if units.clusters is None:
+        count, what = len(units.weights), "rows"
+    else:
+        totals = np.bincount(units.clusters, weights=units.weights * population)
+        count, what = int(np.count_nonzero(totals)), "clusters"
+    if count < 2:
+        raise ValueError(
+            f"A standard error needs at least 2 {what} in the population that is averaged over, "
+            f"but it has {count}."
+        )
+    if units.clusters is None or np.bincount(units.clusters).max() == 1:
+        return None
+    return totals / totals.sum()
 
 
 def row_shares(units: Units) -> FloatArray:
@@ -89,10 +113,3 @@ def checked_level(level: float) -> float:
             "For a 95% interval, pass 0.95."
         )
     return float(level)
-
-
-def _cluster_shares(units: Units) -> FloatArray | None:
-    if units.clusters is None:
-        return None
-    shares = np.bincount(units.clusters, weights=row_shares(units))
-    return shares[np.bincount(units.clusters) > 0]

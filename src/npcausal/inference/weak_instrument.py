@@ -102,9 +102,9 @@ def ratio_confidence_set(
     >>> 1.5 in ratio_confidence_set(fit["E{Y(1)}"], fit["E{Y(0)}"], 0.99)
     True
     """
-    critical = variance.critical_value(level, denominator.df)
-    top_terms, bottom_terms = joint_error_terms([numerator.expansion, denominator.expansion])
-    if not math.isfinite(numerator.se + denominator.se):
+    (top_terms, bottom_terms), df = joint_error_terms([numerator.expansion, denominator.expansion])
+    critical = variance.critical_value(level, df)
+    if not math.isfinite(numerator.se + denominator.se) or denominator.est == denominator.se == 0:
         return ConfidenceSet(_WHOLE_LINE, level)
 
     # Work in units in which both parts are about one, so that nothing overflows.
@@ -134,8 +134,11 @@ def ratio_confidence_set(
     if arc is None:
         return ConfidenceSet(_WHOLE_LINE, level)
     low, high = (math.tan(angle) * top_unit / bottom_unit for angle in arc)
-    if denominator.est == 0 and denominator.se == 0:
-        return ConfidenceSet(_WHOLE_LINE, level)
+    # An end within rounding of a right angle is infinite, which leaves a half line.
+    if abs(math.cos(arc[0])) < 1e-14:
+        low = -math.inf
+    if abs(math.cos(arc[1])) < 1e-14:
+        high = math.inf
     if low <= high:
         return ConfidenceSet(((low, high),), level)
     return ConfidenceSet(((-math.inf, high), (low, math.inf)), level)

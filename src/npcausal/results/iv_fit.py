@@ -2,14 +2,76 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from npcausal.inference.weak_instrument import ConfidenceSet, ratio_confidence_set
+from npcausal.results import plots, rounding
 from npcausal.results.fit import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# The robust set is printed when one of its ends moves by this share of the Wald interval's width.
+_MATERIAL_SHIFT = 0.1
 
 
 class IVFit(Fit):
-    """The effect among compliers, with the instrument's strength and sharpness."""
+    """A `Fit` with rows LATE, Strength and Sharpness, and a weak-instrument confidence set.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from npcausal import ivlate
+    >>> rng = np.random.default_rng(0)
+    >>> x, z = rng.normal(size=1000), rng.integers(2, size=1000)
+    >>> a = z * (x + rng.normal(size=1000) > 0)
+    >>> fit = ivlate(2 * a + x + rng.normal(size=1000), a, z, x)
+    >>> low, high = fit.robust_ci
+    >>> low < fit.effect.est < high
+    True
+    """
 
     @property
     def robust_ci(self) -> ConfidenceSet:
+        """The Anderson–Rubin set for the LATE, which is valid however weak the instrument."""
         strength = self["Strength"]
         return ratio_confidence_set(self["LATE"] * strength, strength, self.ci_level)
+
+    def plot(self, ax: Axes | None = None, *, rows: str | Sequence[str] | None = None) -> Axes:
+        """Draw the LATE with its Wald interval and with `robust_ci`.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; a new figure by default.
+        rows : list of str, optional
+            Rows to draw instead, such as ``["Strength", "Sharpness"]``. These are shares, so
+            they seldom fit on the LATE's axis.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        if rows is not None:
+            return super().plot(ax, rows=rows)
+        lines = [
+            plots.IntervalLine.of(self["LATE"].named("LATE, Wald"), self.ci_level),
+            plots.IntervalLine(self["LATE"].named("LATE, robust"), self.robust_ci),
+        ]
+        return plots.plot_intervals(lines, self.title, self.ci_level, ax)
+
+    def _printed_notes(self) -> list[str]:
+        late, robust = self["LATE"], self.robust_ci
+        low, high = late.ci(self.ci_level)
+        if robust.bounded:
+            robust_low, robust_high = robust
+            shift = max(abs(robust_low - low), abs(robust_high - high))
+            if shift <= _MATERIAL_SHIFT * (high - low) + 1e-9 * abs(late.est):
+                return super()._printed_notes()
+        return [
+            f"The instrument is too weak for the LATE's interval above. Report the robust "
+            f"{rounding.percent(self.ci_level)} confidence set (robust_ci): "
+            f"{robust:{rounding.format_for(late.est, late.se)}}.",
+            *super()._printed_notes(),
+        ]

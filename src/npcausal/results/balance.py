@@ -1,0 +1,69 @@
+"""How far apart the arms' covariate means are, before and after weighting."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from npcausal._typing import FloatArray, IntArray
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Covariates
+
+_CELLS_PER_BLOCK = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Balance:
+    """Standardised mean differences by covariate."""
+
+    names: tuple[str, ...] = ()
+    before: tuple[float, ...] = ()
+    after: tuple[float, ...] = ()
+
+    def table(self) -> pd.DataFrame:
+        """The differences in the covariates' own order."""
+        index = pd.Index(self.names, name="covariate")
+        return pd.DataFrame({"before": self.before, "after": self.after}, index=index, dtype=float)
+
+
+def measure_balance(
+    x: Covariates, arms: IntArray, arm_count: int, before: FloatArray, after: FloatArray
+) -> Balance:
+    """Later arm minus reference or, with more arms, the widest gap, under two sets of weights.
+
+    Both are divided by the same deviation, pooled over arms under the `before` weights, so
+    that a difference can shrink only because the means moved.
+    """
+    if not len(x.informative):
+        return Balance()
+    # Moving each column into [-2, 2] keeps squares finite and free of cancellation.
+    origin = x.matrix[0]
+    unit = np.maximum(x.matrix.max(axis=0), -x.matrix.min(axis=0))
+    unit[unit == 0] = 1
+    shares = np.array([w / np.bincount(arms, weights=w)[arms] for w in (before, after)])
+    means = np.zeros((2, arm_count, len(origin)))
+    squares = np.zeros((arm_count, len(origin)))
+    step = max(_CELLS_PER_BLOCK // len(origin), 1)
+    for start in range(0, len(arms), step):
+        rows = slice(start, start + step)
+        block = np.subtract(x.matrix[rows], origin, dtype=float)
+        block /= unit
+        by_arm = shares[:, None, rows] * (arms[rows] == np.arange(arm_count)[:, None])
+        means += by_arm @ block
+        squares += by_arm[0] @ np.square(block, out=block)
+
+    deviation = np.sqrt(np.maximum(squares - means[0] ** 2, 0).mean(axis=0))
+    gaps = means[:, 1] - means[:, 0] if arm_count == 2 else np.ptp(means, axis=1)
+    # A covariate that is constant within arms but differs between them is infinitely far apart.
+    with np.errstate(divide="ignore", invalid="ignore"):
+        differences = (gaps / deviation)[:, x.informative].tolist()
+    return Balance(tuple(x.names[at] for at in x.informative), *map(tuple, differences))
+
+
+def worst_first(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    """A balance table ordered by the largest absolute difference in the given columns."""
+    return table.iloc[np.argsort(-table[columns].abs().max(axis=1).to_numpy(), kind="stable")]
