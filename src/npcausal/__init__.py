@@ -1,1 +1,23 @@
 """Nonparametric causal inference with cross-fitted one-step estimators."""
+
+from importlib.metadata import version
+
+from npcausal.crossfit.overlap import OverlapError, OverlapWarning
+from npcausal.crossfit.parallel import LearnerError
+from npcausal.estimators.effects import atc, ate, ato, att
+from npcausal.estimators.ivlate import ivlate
+from npcausal.inference.estimate import Estimate
+
+__version__ = version("npcausal")
+
+__all__ = [
+    "Estimate",
+    "LearnerError",
+    "OverlapError",
+    "OverlapWarning",
+    "atc",
+    "ate",
+    "ato",
+    "att",
+    "ivlate",
+]

@@ -21,6 +21,7 @@ class HeldOut:
     bounded: BoolArray | None = None  # rows whose probability was raised to its bound
     # For a propensity: each row's weight toward the target population, before sampling weights.
     balancing_weights: FloatArray | None = None
+    unbounded: FloatArray | None = None  # a probability after calibration, before bounding
     # Model ("all arms" or an arm's label) → member → weight.
     stack_weights: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 from npcausal._typing import BoolArray, FloatArray, IntArray
 
 if TYPE_CHECKING:
-    from npcausal.data.sample import Covariates, Sample
+    from npcausal.data.sample import Sample
     from npcausal.inference.estimate import Estimate
 
 # Which `*_learner` keyword serves a nuisance.
@@ -71,11 +71,6 @@ class Uncorrected:
 
 class Fitter(Protocol):
     """Seeded copies of the caller's learners, fitted with the weights of the given rows."""
-
-    def regress(
-        self, role: Role, target: FloatArray, train: Sample
-    ) -> Callable[[Covariates], FloatArray]:
-        """Fit E(target | X). A target of zeros and ones may use a classifier."""
 
     def density(self, train: Sample) -> Any:
         """Fit the density of ``train.x``; the result has ``score_samples``."""

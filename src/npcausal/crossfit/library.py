@@ -1,0 +1,161 @@
+"""Choose and check the learners for a nuisance, and fit one of them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from sklearn.base import is_classifier
+
+from npcausal._typing import FloatArray, Learner
+from npcausal.crossfit.cloning import keep_clusters_whole, seeded_clone, weight_keyword
+from npcausal.crossfit.options import Options
+from npcausal.crossfit.views import view_for
+from npcausal.data.sample import Covariates, Sample, Units
+from npcausal.influence.protocol import Role
+from npcausal.learners.ensemble import default_members
+from npcausal.learners.r_names import r_learner
+
+TargetKind: TypeAlias = Literal["arms", "binary", "continuous"]
+
+
+@dataclass(frozen=True, eq=False)
+class Member:
+    """A learner, and the form of the covariates that it is given."""
+
+    name: str
+    learner: Learner
+    view: Callable[[Covariates], Any]
+    built_in: bool = False
+
+
+def library_for(role: Role, kind: TargetKind, sample: Sample, options: Options) -> list[Member]:
+    """Return the members to stack: the role's own learner, `sl_lib`, or the default ensemble."""
+    keyword = f"{role}_learner"
+    if (learner := getattr(options, keyword)) is not None:
+        learners = [(type(learner).__name__, learner)]
+    elif options.sl_lib is not None:
+        keyword, learners = "sl_lib", _listed_learners(options.sl_lib, kind)
+    else:
+        members = default_members(classify=kind != "continuous")
+        return [Member(name, learner, _informative_columns, True) for name, learner in members]
+
+    for _, learner in learners:
+        check_learner(learner, keyword, sample, methods=("predict_proba", "predict"))
+        if _is_classifier(learner) and not hasattr(learner, "predict_proba"):
+            raise TypeError(
+                f"{keyword} has the classifier {type(learner).__name__}, which gives labels but "
+                "no probabilities. Use one with predict_proba, or wrap it in "
+                "CalibratedClassifierCV."
+            )
+    usable = [pair for pair in learners if kind != "continuous" or not _is_classifier(pair[1])]
+    if not usable:
+        raise TypeError(
+            f"{keyword} has only a classifier ({learners[0][0]}), but the {role} is continuous. "
+            "Pass a regressor."
+        )
+    return [Member(name, learner, view_for(learner, sample.x)) for name, learner in usable]
+
+
+def density_member(sample: Sample, options: Options) -> Member:
+    """Return the caller's density estimator, or the default."""
+    from npcausal.learners.density import AdaptiveDensity
+
+    learner = AdaptiveDensity() if options.density_learner is None else options.density_learner
+    check_learner(learner, "density_learner", sample, methods=("score_samples",))
+    view = attrgetter("matrix")
+    return Member(type(learner).__name__, learner, view, options.density_learner is None)
+
+
+def check_learner(learner: Learner, keyword: str, sample: Sample, methods: tuple[str, ...]) -> None:
+    """Refuse anything but an estimator that has one of `methods` and can take the weights."""
+    if isinstance(learner, type):
+        name = learner.__name__
+        raise TypeError(f"{keyword} has the class {name}. Pass an instance: {name}().")
+    if not hasattr(learner, "fit") or not any(hasattr(learner, method) for method in methods):
+        raise TypeError(
+            f"{keyword} needs an estimator with fit and {' or '.join(methods)}; got "
+            f"{learner!r:.60}. Lists of estimators, and R's names for them, go in sl_lib."
+        )
+    if is_weighted(sample.units) and weight_keyword(learner) is None:
+        raise TypeError(
+            f"{keyword} has {type(learner).__name__}, whose fit takes no sample_weight, so it "
+            "cannot use weights. Choose a learner that does."
+        )
+
+
+def is_weighted(units: Units) -> bool:
+    return bool(np.ptp(units.weights) > 0)
+
+
+def fit_clone(learner: Learner, x: Any, target: Any, units: Units, seed: int) -> Learner:
+    """Fit a seeded clone with the rows' weights and clusters."""
+    model = seeded_clone(learner, seed)
+    if units.clusters is not None:
+        keep_clusters_whole(model, target, units.clusters)
+    keywords = {}
+    if is_weighted(units):
+        # Learners read weights as frequencies, so these sum to the effective sample size.
+        weights = units.weights * units.weights.sum() / np.sum(units.weights**2)
+        keywords[str(weight_keyword(model))] = weights
+    model.fit(x, target, **keywords)
+    return model
+
+
+def fit_mean(
+    learner: Learner, x: Any, target: FloatArray, units: Units, seed: int
+) -> Callable[[Any], FloatArray]:
+    """Fit E(target | x) with a regressor or, for zeros and ones, a classifier."""
+    if np.ptp(target) == 0:
+        return lambda new: np.full(new.shape[0], target[0])
+    if _is_classifier(learner):
+        model = fit_clone(learner, x, target.astype(int), units, seed)
+        return lambda new: np.asarray(model.predict_proba(new))[:, 1]
+    model = fit_clone(learner, x, target, units, seed)
+    return lambda new: np.ravel(model.predict(new))
+
+
+def fit_probabilities(
+    learner: Learner, x: Any, arms: Any, units: Units, seed: int
+) -> Callable[[Any], FloatArray]:
+    """Fit one probability vector per row. A regressor is fitted to each arm's indicator."""
+    if _is_classifier(learner):
+        model = fit_clone(learner, x, arms, units, seed)
+        return lambda new: np.asarray(model.predict_proba(new))
+    n_arms = arms.max() + 1
+    fitted_arms = [1] if n_arms == 2 else range(n_arms)
+    means = [fit_mean(learner, x, (arms == arm).astype(float), units, seed) for arm in fitted_arms]
+
+    def predict(new: Any) -> FloatArray:
+        p = np.column_stack([mean(new) for mean in means]).clip(0, 1)
+        return np.hstack([1 - p, p]) if n_arms == 2 else p / p.sum(axis=1, keepdims=True)
+
+    return predict
+
+
+def _is_classifier(learner: Learner) -> bool:
+    tagged = hasattr(learner, "__sklearn_tags__") and is_classifier(learner)
+    return tagged or hasattr(learner, "predict_proba")
+
+
+def _informative_columns(x: Covariates) -> FloatArray:
+    everything = len(x.informative) == x.matrix.shape[1]
+    return x.matrix if everything else x.matrix[:, x.informative]
+
+
+def _listed_learners(sl_lib: Any, kind: TargetKind) -> list[tuple[str, Learner]]:
+    items = list(sl_lib) if isinstance(sl_lib, list | tuple) else [sl_lib]
+    if not items:
+        raise ValueError("sl_lib is empty. List at least one learner, or leave it out.")
+    named: dict[str, Learner] = {}
+    for position, item in enumerate(items, start=1):
+        if isinstance(item, str):
+            # As in R, only propensities get the binomial version.
+            name, item = item, r_learner(item, classify=kind == "arms")
+        elif isinstance(item, tuple) and len(item) == 2:
+            name, item = item
+        else:
+            name = type(item).__name__
+        named[f"{name} ({position})" if name in named else name] = item
+    return list(named.items())

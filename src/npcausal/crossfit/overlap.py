@@ -1,0 +1,110 @@
+"""Measure how much of the target population has no counterpart in another arm."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+
+from npcausal._typing import BoolArray, FloatArray
+from npcausal._warnings import warn
+from npcausal.crossfit.options import Options
+from npcausal.crossfit.propensity import divided_arms
+from npcausal.crossfit.record import HeldOut
+from npcausal.data.sample import Sample
+from npcausal.influence.protocol import Propensity, Request, Response
+
+# A row has no counterpart in an arm when, relative to the arm's share of the sample, its fitted
+# probability is under the first figure and the arm's rate among rows like it is under the second.
+_FITTED_RATIO, _OBSERVED_RATIO = 0.1, 0.02
+# Shares of the target population without a counterpart.
+_WARN_SHARE, _REFUSE_SHARE = 0.03, 0.2
+
+
+class OverlapError(ValueError):
+    """Much of the target population has no counterpart in another arm."""
+
+
+class OverlapWarning(UserWarning):
+    """Part of the target population has no counterpart in another arm."""
+
+
+def check_overlap(
+    requests: Mapping[str, Request],
+    nuisances: Mapping[str, HeldOut],
+    sample: Sample,
+    options: Options,
+) -> list[str]:
+    """Raise if overlap is very poor. If it is poor, warn once and return the lines to print."""
+    findings = []
+    for share, finding, remedy in _findings(requests, nuisances, sample):
+        if share > _REFUSE_SHARE and not options.allow_poor_overlap:
+            raise OverlapError(
+                f"{finding} An estimate would be extrapolation, with a standard error that does "
+                f"not show it. {remedy} To go on regardless, pass allow_poor_overlap=True."
+            )
+        if share > _WARN_SHARE:
+            findings.append(f"{finding} The estimate extrapolates to them.")
+    if findings:
+        warn(" ".join(findings) + " See fit.diagnostics and fit.plot_overlap().", OverlapWarning)
+    return findings
+
+
+def _findings(
+    requests: Mapping[str, Request], nuisances: Mapping[str, HeldOut], sample: Sample
+) -> Iterator[tuple[float, str, str]]:
+    """Yield the unsupported share, what to say of it and the ways forward, for each divisor."""
+    for name, request in requests.items():
+        p = nuisances[name].unbounded
+        if p is None:
+            continue
+        target = np.ones(len(sample), dtype=bool)
+        if isinstance(request, Response):
+            lacking = {"with an observed outcome": _unsupported(p[:, 0], request.observed, sample)}
+            remedy = "Restrict the sample to people whose outcome could be observed."
+        elif isinstance(request, Propensity):
+            kind = "instrument level" if request.role == "instrument" else "arm"
+            lacking = {
+                f"in {kind} {label!r}": _unsupported(p[:, arm], request.arms == arm, sample)
+                for arm, label in enumerate(request.labels)
+                if divided_arms(request)[arm]
+            }
+            if isinstance(request.population, int):
+                target = request.arms == request.population
+            remedy = _ways_forward(request)
+        places = [place for place, rows in lacking.items() if (rows & target).any()]
+        if places:
+            rows = np.any(list(lacking.values()), axis=0)[target]
+            share = float(np.average(rows, weights=sample.weights[target]))
+            finding = (
+                f"Poor overlap: {share:.0%} of the target population ({rows.sum():,} of "
+                f"{len(rows):,} rows) has almost no counterpart {' or '.join(places)}."
+            )
+            yield share, finding, remedy
+
+
+def _unsupported(p: FloatArray, in_arm: BoolArray, sample: Sample) -> BoolArray:
+    """Flag rows that both the model and the data put out of the arm's reach."""
+    share = np.average(in_arm, weights=sample.weights)
+    if not np.any(p < _FITTED_RATIO * share):
+        return np.zeros(len(p), dtype=bool)
+    _, rank = np.unique(p, return_inverse=True)
+    mass = np.bincount(rank, sample.weights)
+    rate = isotonic_regression(np.bincount(rank, sample.weights * in_arm) / mass, weights=mass).x
+    # In a large arm, even a small rate supplies counterparts.
+    least_ratio = min(_OBSERVED_RATIO, 1 / np.sqrt(in_arm.sum()))
+    return (p < _FITTED_RATIO * share) & (rate[rank] < least_ratio * share)
+
+
+def _ways_forward(request: Propensity) -> str:
+    restrict = "restrict the sample to where the arms overlap."
+    if request.role == "instrument":
+        return "Restrict the sample to where the instrument varies."
+    if len(request.labels) > 2:
+        return f"Compare two arms at a time with att, atc or ato, or {restrict}"
+    others = {
+        1: "att (the effect on the treated)",
+        0: "atc (the effect on the controls)",
+        "overlap": "ato (the overlap-weighted effect)",
+    }
+    offered = [text for population, text in others.items() if population != request.population]
+    return f"Try {', '.join(offered)}, or {restrict}"

@@ -1,0 +1,115 @@
+"""Fit every model in every fold, within one budget of threads."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
+
+import numpy as np
+from sklearn.utils.parallel import Parallel, delayed
+from threadpoolctl import ThreadpoolController
+from tqdm import tqdm
+
+from npcausal._typing import FloatArray, IntArray
+from npcausal._warnings import warn
+from npcausal.crossfit.folds import train_test_rows
+from npcausal.crossfit.models import ALL_ARMS, Model
+from npcausal.crossfit.options import Options
+from npcausal.data.sample import Sample
+
+# Below this many covariate values, threads spend longer waiting for Python than they save.
+_SMALL_JOB_CELLS = 100_000
+_PROGRESS_DELAY_SECONDS = 2
+
+# Model → member → rows × the model's columns.
+Predictions: TypeAlias = dict[Model, dict[str, FloatArray]]
+
+
+class LearnerError(RuntimeError):
+    """A learner failed, or predicted something that is not a finite number."""
+
+
+def one_thread() -> Any:
+    """Hold numerical libraries to one thread, so that no sum depends on `n_jobs`."""
+    return _thread_pools(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(n_modules: int) -> ThreadpoolController:
+    """Finding the pools is slow, and only an import can add one."""
+    return ThreadpoolController()
+
+
+def held_out_predictions(
+    models: Sequence[Model],
+    sample: Sample,
+    splits: Sequence[tuple[IntArray, int]],
+    options: Options,
+) -> Iterator[Predictions]:
+    """Yield the predictions for each split, given as its folds and seed.
+
+    A member that fails is dropped from its stack, with one warning at the end.
+    """
+    small = sample.x.matrix.size < _SMALL_JOB_CELLS
+    n_jobs = options.n_jobs or (1 if small else -1)
+    failures: dict[str, LearnerError] = {}
+    n_fits = len(models) * sum(int(folds.max()) + 1 for folds, _ in splits)
+    with _progress_bar(n_fits, options.progress) as bar:
+        for folds, seed in splits:
+            tasks = [(model, fold) for model in models for fold in range(folds.max() + 1)]
+            results = Parallel(n_jobs, prefer="threads", return_as="generator")(
+                delayed(_fit_fold)(model, sample, folds, fold, seed + fold) for model, fold in tasks
+            )
+            predictions = {
+                model: {m.name: np.empty((len(sample), len(model.columns))) for m in model.members}
+                for model in models
+            }
+            for (model, fold), by_member in zip(tasks, results, strict=True):
+                kept = predictions[model]
+                for name in list(kept):
+                    if not isinstance(result := by_member[name], LearnerError):
+                        kept[name][folds == fold] = result
+                    elif len(kept) > 1:
+                        del kept[name]
+                        failures.setdefault(name, result)
+                    else:
+                        raise result
+                bar.update()
+            yield predictions
+    for failure in failures.values():
+        warn(f"A member was dropped from the stack. {failure}")
+
+
+def _progress_bar(total: int, progress: bool | None) -> tqdm:
+    in_notebook = "ipykernel" in sys.modules
+    # With disable=None, tqdm shows the bar in a terminal only.
+    disable = (False if in_notebook else None) if progress is None else not progress
+    delay = 0 if progress else _PROGRESS_DELAY_SECONDS
+    return tqdm(
+        total=total, desc="Cross-fitting", unit="fit", leave=False, disable=disable, delay=delay
+    )
+
+
+def _fit_fold(
+    model: Model, sample: Sample, folds: IntArray, fold: int, seed: int
+) -> dict[str, FloatArray | LearnerError]:
+    train, test = train_test_rows(folds, fold)
+    results: dict[str, FloatArray | LearnerError] = {}
+    with one_thread():
+        for member in model.members:
+            try:
+                predicted = model.predict(member, sample, train, test, seed)
+                if n_bad := np.count_nonzero(~np.isfinite(predicted)):
+                    raise ValueError(f"{n_bad:,} predictions are NaN or infinite.")
+                results[member.name] = predicted
+            except Exception as error:
+                arm = "" if model.label == ALL_ARMS else f", arm {model.label!r}"
+                failure = LearnerError(
+                    f"{member.name} failed on the {model.role} nuisance {model.nuisance!r}{arm}, "
+                    f"in fold {fold + 1} of {folds.max() + 1}: {type(error).__name__}: {error}"
+                )
+                failure.__cause__ = error
+                if len(model.members) == 1:
+                    raise failure from error
+                results[member.name] = failure
+    return results

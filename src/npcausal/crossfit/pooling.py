@@ -1,0 +1,155 @@
+"""The step between predicting and scoring: stack, calibrate, bound and correct.
+
+Each part is fitted once, on the held-out predictions of all folds, so none needs a refit.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+import numpy as np
+
+from npcausal._typing import FloatArray, IntArray
+from npcausal.crossfit.correction import corrected_regression
+from npcausal.crossfit.models import Model
+from npcausal.crossfit.options import Options
+from npcausal.crossfit.parallel import Predictions
+from npcausal.crossfit.plan import as_regression
+from npcausal.crossfit.propensity import balancing_weights, bounded, calibrated, lower_bounds
+from npcausal.crossfit.record import HeldOut
+from npcausal.data.sample import Sample
+from npcausal.influence.arm_means import at_own_arm
+from npcausal.influence.protocol import (
+    Propensity,
+    Regression,
+    Request,
+    Response,
+    Uncorrected,
+    WithinFold,
+)
+from npcausal.learners.ensemble import stack_weights
+
+StackWeights: TypeAlias = Mapping[Model, Mapping[str, float]]
+
+
+def stack_weights_of(predictions: Predictions, sample: Sample) -> StackWeights:
+    """Weigh each model's members by their error on the rows where the target is observed."""
+    weights = {}
+    for model, by_member in predictions.items():
+        shares = np.ones(1)
+        if len(by_member) > 1:
+            errors = np.stack([model.errors(predicted) for predicted in by_member.values()])
+            shares = stack_weights(errors, sample.weights)
+        weights[model] = dict(zip(by_member, shares.tolist(), strict=True))
+    return weights
+
+
+def pool(
+    requests: Mapping[str, Request],
+    predictions: Predictions,
+    sample: Sample,
+    options: Options,
+    fixed_weights: StackWeights | None = None,
+) -> dict[str, HeldOut]:
+    """Turn the members' predictions into the nuisance values that the scores use."""
+    weights = {**stack_weights_of(predictions, sample), **(fixed_weights or {})}
+    held_out: dict[str, HeldOut] = {}
+    propensity: HeldOut | None = None
+    for name, request in requests.items():
+        models = [model for model in predictions if model.nuisance == name]
+        stack = _Stack(models, predictions, weights)
+        match request:
+            case Propensity():
+                nuisance = propensity = _propensity(request, stack, sample, options)
+            case Regression():
+                nuisance = _regression(request, stack, sample)
+                # With known propensities and no gaps, there is no remainder to remove.
+                needs_correction = sample.known_propensity is None or not sample.observed.all()
+                if options.calibrate and models and propensity and needs_correction:
+                    values = corrected_regression(
+                        request, nuisance.learned, stack.columns, propensity, sample
+                    )
+                    nuisance = replace(nuisance, values=values)
+            case Response():
+                nuisance = _response(request, stack, sample, options)
+            case Uncorrected(source):
+                learned = held_out[source].learned
+                nuisance = HeldOut("other", held_out[source].labels, learned, learned)
+            case WithinFold(labels=labels):
+                values = stack.fill(np.empty((len(sample), len(labels))))
+                nuisance = HeldOut("other", labels, values, values)
+        shown = {model.label: weights[model] for model in models if len(model.members) > 1}
+        held_out[name] = replace(nuisance, stack_weights=shown)
+    return held_out
+
+
+@dataclass(frozen=True)
+class _Stack:
+    """One nuisance's models."""
+
+    models: list[Model]
+    predictions: Predictions
+    weights: StackWeights
+
+    @property
+    def columns(self) -> list[int]:
+        return [column for model in self.models for column in model.columns]
+
+    def fill(self, values: FloatArray) -> FloatArray:
+        """Write the stacked predictions into the columns that have a model."""
+        for model in self.models:
+            by_member = self.predictions[model]
+            shares = {name: w for name, w in self.weights[model].items() if name in by_member}
+            total = sum(shares.values())
+            values[:, model.columns] = sum(w / total * by_member[m] for m, w in shares.items())
+        return values
+
+
+def _propensity(request: Propensity, stack: _Stack, sample: Sample, options: Options) -> HeldOut:
+    indicators = np.eye(len(request.labels))[request.arms]
+    raised = np.zeros(len(sample), dtype=bool)
+    if sample.known_propensity is not None:
+        values = unbounded = learned = sample.known_propensity
+    else:
+        shares = np.average(indicators, axis=0, weights=sample.weights)
+        unbounded = learned = stack.fill(np.tile(shares, (len(sample), 1)))
+        if options.calibrate and stack.models:
+            unbounded = calibrated(learned, request.arms, sample.weights)
+        values, raised = bounded(unbounded, lower_bounds(request, sample.weights, options.clip))
+    weights = balancing_weights(request, values)
+    return HeldOut(
+        "propensity", request.labels, values, learned, indicators, raised, weights, unbounded
+    )
+
+
+def _regression(request: Regression, stack: _Stack, sample: Sample) -> HeldOut:
+    n_arms = len(request.labels)
+    target = np.where(request.arms[:, None] == np.arange(n_arms), request.target[:, None], np.nan)
+    seen = ~np.isnan(target)
+    means = sample.weights @ np.where(seen, target, 0) / np.maximum(sample.weights @ seen, 1e-300)
+    if request.needed is not None:
+        means[~np.isin(np.arange(n_arms), request.needed)] = np.nan
+    values = stack.fill(np.tile(means, (len(sample), 1)))
+    return HeldOut("regression", request.labels, values, values, target)
+
+
+def _response(request: Response, stack: _Stack, sample: Sample, options: Options) -> HeldOut:
+    """Within the modelled arms, being observed is a second treatment with two arms."""
+    learned = at_own_arm(_regression(as_regression(request), stack, sample).values, request.arms)
+    pair = np.column_stack([1 - learned, learned]).clip(0, 1)
+    observed: IntArray = request.observed.astype(int)
+    modelled = np.isin(request.arms, stack.columns)
+    if options.calibrate and stack.models:
+        pair[modelled] = calibrated(pair[modelled], observed[modelled], sample.weights[modelled])
+    being_observed = Propensity(observed, ("missing", "observed"))
+    bounds = lower_bounds(being_observed, sample.weights, options.clip) * [0, 1]
+    values, raised = bounded(pair, bounds)
+    return HeldOut(
+        "response",
+        ("",),
+        values[:, 1:],
+        learned[:, None],
+        observed[:, None].astype(float),
+        raised,
+        unbounded=pair[:, 1:],
+    )

@@ -1,0 +1,22 @@
+"""The effect on the controls: E{μ_1(X) | A=0} − E(Y | A=0)."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import partial
+from typing import TYPE_CHECKING
+
+from npcausal.influence import att
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Sample
+    from npcausal.inference.estimate import Estimate
+
+nuisances = partial(att.nuisances, arm=0)
+score = partial(att.score, arm=0)
+
+
+def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
+    untreated = means["factual"] / means["share"]
+    treated = means["counterfactual"] / means["share"]
+    return {"E(Y|A=0)": untreated, "E{Y(1)|A=0}": treated, "E{Y(1)-Y|A=0}": treated - untreated}

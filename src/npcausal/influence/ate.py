@@ -1,0 +1,33 @@
+"""Average treatment effects: ψ_a = E μ_a(X), with influence function F_a − ψ_a."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import combinations
+from typing import TYPE_CHECKING
+
+from npcausal._typing import FloatArray
+from npcausal.influence.arm_means import augmented_means
+from npcausal.influence.missing import completed_outcome, outcome_nuisances
+from npcausal.influence.protocol import Propensity, Request
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Sample
+    from npcausal.inference.estimate import Estimate
+
+
+def nuisances(s: Sample) -> dict[str, Request]:
+    return {"pi": Propensity(s.a, s.arms), **outcome_nuisances(s, s.a, s.arms)}
+
+
+def score(
+    s: Sample, pi: FloatArray, mu: FloatArray, omega: FloatArray | None = None
+) -> dict[str, FloatArray]:
+    y = completed_outcome(s, s.a, mu, omega)
+    return dict(zip(s.arms, augmented_means(y, s.a, pi, mu).T, strict=True))
+
+
+def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
+    return {f"E{{Y({a})}}": means[a] for a in s.arms} | {
+        f"E{{Y({b})-Y({a})}}": means[b] - means[a] for a, b in combinations(s.arms, 2)
+    }

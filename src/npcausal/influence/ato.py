@@ -1,0 +1,46 @@
+"""The overlap-weighted effect: ψ_a = E{h μ_a}/E h, with h = π(1 − π).
+
+The score of E h is (A − π)², and that of E{h μ_a} is (A − π)² μ_a + 1(A=a)(1 − π_a)(Y − μ_a).
+Nothing is divided by π. The target is defined by π, so π must be estimated consistently.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+from npcausal._typing import FloatArray
+from npcausal.influence.missing import completed_outcome, outcome_nuisances
+from npcausal.influence.protocol import Propensity, Request
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Sample
+    from npcausal.inference.estimate import Estimate
+
+
+def nuisances(s: Sample) -> dict[str, Request]:
+    return {
+        "pi": Propensity(s.a, s.arms, population="overlap"),
+        **outcome_nuisances(s, s.a, s.arms),
+    }
+
+
+def score(
+    s: Sample, pi: FloatArray, mu: FloatArray, omega: FloatArray | None = None
+) -> dict[str, FloatArray]:
+    y = completed_outcome(s, s.a, mu, omega)
+    tilt = (s.a - pi[:, 1]) ** 2
+    control, treated = (
+        tilt * mu[:, a] + (s.a == a) * (1 - pi[:, a]) * (y - mu[:, a]) for a in (0, 1)
+    )
+    return {"tilt": tilt, "control": control, "treated": treated}
+
+
+def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
+    a, b = s.arms
+    control, treated = means["control"] / means["tilt"], means["treated"] / means["tilt"]
+    return {
+        f"E{{Y({a})|overlap}}": control,
+        f"E{{Y({b})|overlap}}": treated,
+        f"E{{Y({b})-Y({a})|overlap}}": treated - control,
+    }

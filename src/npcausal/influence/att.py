@@ -1,0 +1,45 @@
+"""The effect on the treated: E(Y | A=1) − E{μ_0(X) | A=1}.
+
+With ``arm=0`` the arms swap roles, which gives the effect on the controls.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from npcausal._typing import FloatArray
+from npcausal.influence.missing import completed_outcome, outcome_nuisances
+from npcausal.influence.protocol import Propensity, Request
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Sample
+    from npcausal.inference.estimate import Estimate
+
+
+def nuisances(s: Sample, arm: int = 1) -> dict[str, Request]:
+    return {
+        "pi": Propensity(s.a, s.arms, population=arm),
+        **outcome_nuisances(s, s.a, s.arms, needed=(1 - arm,)),
+    }
+
+
+def score(
+    s: Sample, pi: FloatArray, mu: FloatArray, omega: FloatArray | None = None, arm: int = 1
+) -> dict[str, FloatArray]:
+    y = completed_outcome(s, s.a, mu, omega)
+    other, in_arm = 1 - arm, s.a == arm
+    odds = np.divide(pi[:, arm], pi[:, other], np.zeros(len(s)), where=~in_arm)
+    return {
+        "share": in_arm.astype(float),
+        "factual": in_arm * y,
+        "counterfactual": in_arm * mu[:, other] + odds * (y - mu[:, other]),
+    }
+
+
+def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
+    treated = means["factual"] / means["share"]
+    untreated = means["counterfactual"] / means["share"]
+    return {"E(Y|A=1)": treated, "E{Y(0)|A=1}": untreated, "E{Y-Y(0)|A=1}": treated - untreated}

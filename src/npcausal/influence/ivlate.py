@@ -1,0 +1,90 @@
+"""The local average treatment effect, with the instrument's strength and sharpness.
+
+Write Δ(T) for the score of the instrument's effect on T, λ_z = E(A | X, Z=z) and
+γ = λ_1 − λ_0. Then strength s = EΔ(A) and LATE = EΔ(Y)/s. Sharpness is (ξ − s²)/(s − s²),
+where ξ = E(γh) and h marks the share s of rows with the largest γ.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from npcausal._typing import FloatArray
+from npcausal.influence.arm_means import augmented_means
+from npcausal.influence.missing import completed_outcome, outcome_nuisances
+from npcausal.influence.protocol import Propensity, Regression, Request, Uncorrected
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Sample
+    from npcausal.inference.estimate import Estimate
+
+
+def nuisances(s: Sample) -> dict[str, Request]:
+    levels = s.instrument_levels
+    # Whether an outcome is missing may depend on the treatment taken as well as the instrument.
+    cells = tuple(f"{z},{a}" for z in levels for a in s.arms)
+    groups = (s.z, levels) if s.observed.all() else (2 * s.z + s.a, cells)
+    return {
+        "pi": Propensity(s.z, levels, role="instrument"),
+        "lam": Regression(s.a.astype(float), s.z, levels, role="treatment"),
+        "ranking": Uncorrected("lam"),
+        **outcome_nuisances(s, *groups),
+    }
+
+
+def score(
+    s: Sample,
+    pi: FloatArray,
+    lam: FloatArray,
+    ranking: FloatArray,
+    mu: FloatArray,
+    omega: FloatArray | None = None,
+    project01: bool = True,
+) -> dict[str, FloatArray]:
+    # An instrument whose later level discourages treatment is the same instrument reversed.
+    direction = 1 if s.weights @ (ranking[:, 1] - ranking[:, 0]) >= 0 else -1
+    if project01:
+        lam, ranking = monotone(lam, direction), monotone(ranking, direction)
+    y = completed_outcome(s, 2 * s.z + s.a, mu, omega)
+    if omega is not None:
+        mu = (1 - lam) * mu[:, 0::2] + lam * mu[:, 1::2]
+
+    def delta(target: FloatArray, regression: FloatArray) -> FloatArray:
+        return np.diff(augmented_means(target, s.z, pi, regression))[:, 0]
+
+    uptake = delta(s.a.astype(float), lam)
+    complier, gamma = direction * uptake, direction * np.diff(ranking)[:, 0]
+    h, q = top_share(gamma, np.average(complier, weights=s.weights), s.weights)
+    return {
+        "outcome": delta(y, mu),
+        "uptake": uptake,
+        "complier": complier,
+        "xi": h * (complier - q) + q * complier,
+    }
+
+
+def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
+    share = means["complier"]
+    return {
+        "LATE": means["outcome"] / means["uptake"],
+        "Strength": means["uptake"],
+        "Sharpness": ((means["xi"] - share**2) / (share - share**2)).on_scale("logit"),
+    }
+
+
+def monotone(lam: FloatArray, direction: int) -> FloatArray:
+    """Project onto 0 ≤ λ_0 ≤ λ_1 ≤ 1, or onto the reverse order if `direction` is −1."""
+    out_of_order = direction * np.diff(lam) < 0
+    return np.where(out_of_order, lam.mean(axis=1, keepdims=True), lam).clip(0, 1)
+
+
+def top_share(gamma: FloatArray, share: float, weights: FloatArray) -> tuple[FloatArray, float]:
+    """Return h and its threshold q. Ties at q get the fraction that makes E h equal `share`."""
+    share = min(max(share, 0.0), 1.0)
+    q = np.quantile(gamma, 1 - share, weights=weights, method="inverted_cdf")
+    above, tied = gamma > q, gamma == q
+    fraction = (share * weights.sum() - weights @ above) / (weights @ tied)
+    return above + fraction * tied, float(q)

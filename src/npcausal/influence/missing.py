@@ -1,0 +1,37 @@
+"""Outcomes missing at random given the covariates and the arm.
+
+Every score here is linear in Y, so putting Y* = μ_A + R(Y − μ_A)/ω in its place gives the
+influence function for incomplete data. R marks an observed outcome and ω = P(R=1 | X, A).
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from npcausal._typing import FloatArray, IntArray
+from npcausal.influence.arm_means import at_own_arm
+from npcausal.influence.protocol import Regression, Request, Response
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Sample
+
+
+def outcome_nuisances(
+    s: Sample, arms: IntArray, labels: tuple[str, ...], needed: tuple[int, ...] | None = None
+) -> dict[str, Request]:
+    """Ask for μ, and for ω if any outcome is missing."""
+    if s.observed.all():
+        return {"mu": Regression(s.y, arms, labels, needed=needed)}
+    return {"mu": Regression(s.y, arms, labels), "omega": Response(s.observed, arms, labels)}
+
+
+def completed_outcome(
+    s: Sample, arms: IntArray, mu: FloatArray, omega: FloatArray | None
+) -> FloatArray:
+    """Y*, which is Y itself when nothing is missing."""
+    if omega is None:
+        return s.y
+    expected = at_own_arm(mu, arms)
+    return expected + np.divide(s.y - expected, omega[:, 0], np.zeros(len(s)), where=s.observed)
