@@ -61,6 +61,11 @@ def test_arithmetic_matches_numerical_derivatives(pair, formula):
     )
 
 
+def test_an_estimate_prints_on_one_line():
+    mean = Estimate.from_scores([12000.0, 14000.0], make_units(2), "gain")
+    assert repr(mean) == "gain: 13000 (se 1000, 95% CI 11040 to 14960)"
+
+
 def test_powers_at_zero():
     zero = Estimate.from_scores([-1.0, 1.0], make_units(2))
     assert [(zero**power).se for power in (0, 1, 2)] == [0, zero.se, 0]

@@ -45,7 +45,9 @@ def test_nuisance_columns():
     fit = study.fit()
     assert list(fit.nuis) == ["pi_no", "pi_yes", "mu_no", "mu_yes"]
     assert list(study.fit_without_propensity().nuis) == ["density"]
-    study.splits[0].nuisances["mu"].values[:, 1] = np.nan
+    mu = study.splits[0].nuisances["mu"]
+    study.splits[0].nuisances["ranking"] = replace(mu, kind="other", target=None)
+    mu.values[:, 1] = np.nan
     assert list(study.fit().nuis) == ["pi_no", "pi_yes", "mu_no"]
 
 

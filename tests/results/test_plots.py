@@ -58,12 +58,15 @@ def test_overlap_histograms_use_the_sampling_weights(ax):
     assert shares[:20].sum() == pytest.approx(np.average(below, weights=s.weights * s.a))
 
 
-def test_the_balance_plot_keeps_what_weighting_left_unbalanced(ax):
+def test_the_balance_plot_keeps_the_worst_before_and_the_worst_after(ax):
     study = make_study(names=[f"x{j}" for j in range(30)])
+    pi = study.splits[0].nuisances["pi"]
+    pi.balancing_weights[:] = 1 / (pi.learned * pi.target).sum(axis=1)
+    pi.balancing_weights[:] *= np.exp(0.5 * study.sample.a * study.sample.x.matrix[:, 7])
     fit = study.fit()
     after = fit.diagnostics.balance["after"].abs()
-    shown = [label.get_text() for label in fit.plot_balance(ax, top=3).get_yticklabels()]
-    assert set(shown) == set(after.nlargest(3).index)
+    shown = [label.get_text() for label in fit.plot_balance(ax, top=2).get_yticklabels()]
+    assert shown == ["x0", "x7"]
     assert tuple(after[shown]) in drawn(ax)
 
 

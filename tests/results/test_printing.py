@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from results.handmade import HOSTILE, make_study
 
-from npcausal.results import rounding
+from npcausal.inference import rounding
 from npcausal.results.report import Grid, Report, as_text
 
 

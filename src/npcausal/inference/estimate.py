@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from npcausal._typing import FloatArray
-from npcausal.inference import scales, variance
+from npcausal.inference import rounding, scales, variance
 from npcausal.inference.linear import RULES, Expansion, apply_rule, joint_error_terms
 
 if TYPE_CHECKING:
@@ -206,9 +206,10 @@ class Estimate:
         return _apply(ufunc.__name__, *inputs)
 
     def __repr__(self) -> str:
-        low, high = self.ci()
+        spec = rounding.format_for(self.est, self.se)
+        est, se, low, high = (rounding.number(v, spec) for v in (self.est, self.se, *self.ci()))
         name = f"{self.label}: " if self.label else ""
-        return f"{name}{self.est:.4g} (se {self.se:.4g}, 95% CI {low:.4g} to {high:.4g})"
+        return f"{name}{est} (se {se}, 95% CI {low} to {high})"
 
     @cached_property
     def _pooled(self) -> tuple[float, float, float]:

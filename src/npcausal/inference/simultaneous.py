@@ -44,7 +44,7 @@ def simultaneous_ci(
     Examples
     --------
     >>> import numpy as np
-    >>> from npcausal import ate, simultaneous_ci
+    >>> from npcausal import ate
     >>> rng = np.random.default_rng(0)
     >>> x, a = rng.normal(size=500), rng.integers(2, size=500)
     >>> first, second = (ate(a + x + rng.normal(size=500), a, x).effect for _ in range(2))

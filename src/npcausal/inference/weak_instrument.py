@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npcausal._typing import FloatArray
-from npcausal.inference import variance
+from npcausal.inference import rounding, variance
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.linear import joint_error_terms
 
@@ -58,7 +58,7 @@ class ConfidenceSet:
         return iter(self.intervals[0])
 
     def __format__(self, spec: str) -> str:
-        spec = spec or ".4g"
+        spec = spec or ".6g"
         return " or ".join(
             ("(-inf" if math.isinf(low) else f"[{low:{spec}}")
             + (", inf)" if math.isinf(high) else f", {high:{spec}}]")
@@ -69,7 +69,7 @@ class ConfidenceSet:
         return format(self)
 
     def __repr__(self) -> str:
-        return f"{100 * self.level:g}% confidence set {self}"
+        return f"{rounding.percent(self.level)} confidence set {self}"
 
 
 def ratio_confidence_set(

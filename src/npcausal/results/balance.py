@@ -64,6 +64,6 @@ def measure_balance(
     return Balance(tuple(x.names[at] for at in x.informative), *map(tuple, differences))
 
 
-def worst_first(table: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    """A balance table ordered by the largest absolute difference in the given columns."""
-    return table.iloc[np.argsort(-table[columns].abs().max(axis=1).to_numpy(), kind="stable")]
+def worst_first(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """A balance table ordered by the absolute differences in one column."""
+    return table.iloc[np.argsort(-table[column].abs().to_numpy(), kind="stable")]

@@ -35,7 +35,7 @@ def axes_for_rows(ax: Axes | None, labels: Sequence[str], height: float, width: 
     ax = axes_for(ax, width + 0.08 * max(map(len, names)), 1.3 + height * len(names))
     ax.set_yticks(range(len(names)), names, **PLAIN)
     ax.set_ylim(len(names) - 0.4, -0.6)
-    ax.tick_params(axis="y", length=0)
+    ax.tick_params(axis="y", length=0, pad=7)
     return ax
 
 

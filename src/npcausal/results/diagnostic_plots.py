@@ -60,10 +60,9 @@ def plot_balance(evidence: Evidence, top: int, ax: Axes | None) -> Axes:
     table = weighting.balance.table()
     if table.empty:
         raise ValueError("This fit has no covariates that vary, so there is no balance to plot.")
-    # Whatever weighting left unbalanced must be shown, however small it was before.
-    ordered = worst_first(table, ["before", "after"]).abs()
-    remaining = ordered["after"].where(ordered["after"] > _CUSTOMARY_IMBALANCE, 0).to_numpy()
-    shown = ordered.iloc[np.sort(np.argsort(-remaining, kind="stable")[:top])]
+    # Ranks, since large differences before weighting would crowd out those that it left.
+    ranks = table.abs().rank(ascending=False).min(axis=1).to_numpy()
+    shown = worst_first(table.iloc[np.argsort(ranks, kind="stable")[:top]], "before").abs()
 
     ax = canvas.axes_for_rows(ax, list(shown.index), height=0.25, width=5.4)
     gaps, rows = shown.to_numpy(), np.arange(len(shown))
@@ -100,7 +99,7 @@ def plot_calibration(evidence: Evidence, nuisance: str | None, bins: int, ax: Ax
         curve = _binned_means(used, target, weights, bins)
         entries.append((ax.plot(*curve, "o-", color=f"C{at}")[0], name))
         # With several columns, a second curve for each would hide the first.
-        if len(columns) == 1 and np.abs(used - learned).max() > 1e-9 * np.ptp(learned):
+        if len(columns) == 1 and np.abs(used - learned).mean() > 1e-3 * np.ptp(target):
             curve = _binned_means(learned, target, weights, bins)
             (line,) = ax.plot(*curve, "o:", color="0.4", markerfacecolor="white", zorder=1)
             entries.append((line, f"{name} before adjustment"))

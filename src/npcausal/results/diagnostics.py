@@ -10,11 +10,11 @@ import pandas as pd
 
 from npcausal._typing import FloatArray
 from npcausal.inference.estimate import Estimate
+from npcausal.inference.rounding import number
 from npcausal.inference.variance import norm, row_shares
 from npcausal.results.balance import Balance, worst_first
 from npcausal.results.evidence import Evidence
 from npcausal.results.report import Grid, Printable, Report
-from npcausal.results.rounding import number
 
 _INFLUENTIAL_ROWS = 10
 _PRINTED_COVARIATES, _PRINTED_ROWS = 10, 5
@@ -137,7 +137,7 @@ class Diagnostics(Printable):
         return table
 
     def _report(self) -> Report:
-        balance = worst_first(self.balance, ["after"])
+        balance = worst_first(self.balance, "after")
         balance_caption = "Balance: standardised mean differences"
         if len(balance) > _PRINTED_COVARIATES:
             balance_caption += f" (worst {_PRINTED_COVARIATES} of {len(balance):,} after weighting)"

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from npcausal.inference import rounding
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.simultaneous import simultaneous_ci
 from npcausal.inference.table import wald_table
 from npcausal.inference.variance import checked_level
-from npcausal.results import plots, rounding
+from npcausal.results import plots
 from npcausal.results.report import Grid, Printable, Report
 
 if TYPE_CHECKING:

@@ -75,10 +75,12 @@ class Evidence:
         return sum((r.values for r in records[1:]), start=records[0].values) / len(records)
 
     def columns(self) -> list[Column]:
-        """Every nuisance column that was fitted."""
+        """Every nuisance column that was fitted, but not one that only re-reads another."""
+        learned = [r.learned for r in self.nuisances.values() if r.kind != "other"]
         return [
             Column(f"{name}_{label}" if label else name, name, position)
             for name, record in self.nuisances.items()
+            if record.kind != "other" or not any(record.values is each for each in learned)
             for position, label in enumerate(record.labels)
             if not np.isnan(record.values[:, position]).all()
         ]

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from npcausal.inference.rounding import counted
 from npcausal.results import diagnostic_plots
 from npcausal.results.diagnostics import Diagnostics
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.evidence import Evidence
-from npcausal.results.rounding import counted
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

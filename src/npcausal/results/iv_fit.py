@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from npcausal.inference import rounding
 from npcausal.inference.weak_instrument import ConfidenceSet, ratio_confidence_set
-from npcausal.results import plots, rounding
+from npcausal.results import plots
 from npcausal.results.fit import Fit
 
 if TYPE_CHECKING:

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from npcausal.inference import rounding
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.weak_instrument import ConfidenceSet
-from npcausal.results import canvas, rounding
+from npcausal.results import canvas
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -28,8 +29,8 @@ class IntervalLine:
         return cls(estimate, ConfidenceSet((estimate.ci(level),), level))
 
     def caption(self) -> str:
-        """The numbers, as the table rounds them."""
-        spec = rounding.format_for(self.estimate.est, self.estimate.se)
+        """The numbers, with one digit fewer than in the table."""
+        spec = rounding.format_for(self.estimate.est, self.estimate.se, digits=2)
         return f"{rounding.number(self.estimate.est, spec)}  {self.limits:{spec}}"
 
 

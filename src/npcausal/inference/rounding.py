@@ -6,12 +6,12 @@ import math
 from collections.abc import Sequence
 
 
-def format_for(est: float, se: float) -> str:
-    """The format that gives the standard error three digits, for the estimate and its limits."""
+def format_for(est: float, se: float, digits: int = 3) -> str:
+    """The format for an estimate and its limits that gives the standard error `digits` digits."""
     # An error at the level of rounding says nothing about which digits matter.
     if not (math.isfinite(est) and abs(est) * 1e-12 < se < math.inf):
         return ".4g"
-    last_digit = math.floor(math.log10(se)) - 2
+    last_digit = math.floor(math.log10(se)) - digits + 1
     first_digit = math.floor(math.log10(max(abs(est), se)))
     if -7 <= last_digit <= 6:
         return f".{max(-last_digit, 0)}f"
@@ -30,7 +30,7 @@ def number(value: float, spec: str = ".3g") -> str:
     """A number without a negative zero, and without an exponent for mere thousands."""
     if spec.endswith("g") and 999.5 <= abs(value) < 1e9:
         spec = ".0f"
-    return format(value, f"z{spec}")
+    return format(value, f"z{spec}").removesuffix(".")
 
 
 def pvalue(value: float) -> str:
