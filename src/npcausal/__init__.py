@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from npcausal.crossfit.overlap import OverlapError, OverlapWarning
 from npcausal.crossfit.parallel import LearnerError
+from npcausal.estimators.density_squared import integrated_density_squared
 from npcausal.estimators.effects import atc, ate, ato, att
 from npcausal.estimators.ivlate import ivlate
 from npcausal.inference.estimate import Estimate
@@ -19,5 +20,6 @@ __all__ = [
     "ate",
     "ato",
     "att",
+    "integrated_density_squared",
     "ivlate",
 ]

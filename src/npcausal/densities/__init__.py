@@ -1,0 +1,1 @@
+"""Densities as plain numpy: the default estimator's parts, and integrals of fitted densities."""

@@ -1,0 +1,89 @@
+"""The integral of a squared density."""
+
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+from npcausal._typing import Columns
+from npcausal.crossfit.engine import cross_fit
+from npcausal.crossfit.options import Options
+from npcausal.data.read import read_points
+from npcausal.densities.requirements import require_density
+from npcausal.estimators.shared import shared_keywords
+from npcausal.influence import density_squared
+from npcausal.results.fit import Fit
+
+_UNUSED = (
+    "outcome_learner",
+    "treatment_learner",
+    "instrument_learner",
+    "missingness_learner",
+    "sl_lib",
+    "ps",
+    "allow_poor_overlap",
+    "reference",
+    "treated",
+)
+
+
+@shared_keywords(without=_UNUSED)
+def integrated_density_squared(z: Columns, **options: Any) -> Fit:
+    """Estimate ∫p², the mean height of the density p of `z`.
+
+    The estimand is ∫p(z)² dz = E{p(Z)}, in units of one over the product of the columns' units.
+    It assumes that `z` has a square-integrable density, perhaps rounded, and that rows (or
+    clusters) are independent. The interval also needs the density learner to capture the shape
+    of p, which takes many more rows with each further column.
+
+    By default each training fold is halved and a density is fitted to each half, which removes
+    the downward bias of the one-step estimator and keeps the interval valid at the uniform.
+    ``calibrate=False`` or ``nsplits=1`` gives the textbook 2Pₙp̂ − ∫p̂². Nothing is divided by,
+    so `clip` has no effect.
+
+    Parameters
+    ----------
+    z : array, frame, column name or list of column names
+        One to ten continuous variables, with a row per observation.
+    **options
+
+    Returns
+    -------
+    Fit
+        One row, ``Integrated squared density``.
+
+    Raises
+    ------
+    ValueError
+        If a column is constant, discrete or has a point mass, or if columns are collinear.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from npcausal import integrated_density_squared
+    >>> z = np.random.default_rng(0).exponential(size=2000)
+    >>> low, high = integrated_density_squared(z).effect.ci()
+    >>> 0.45 < low < 1 / 2 < high < 0.55
+    True
+    """
+    settings = Options(**options)
+    sample = read_points(
+        z,
+        data=settings.data,
+        weights=settings.weights,
+        clusters=settings.clusters,
+        missing=settings.missing,
+        folds=settings.fold_labels,
+    )
+    require_density(sample)
+    # The correction needs rows that neither half has seen.
+    calibrate = settings.calibrate and (settings.nsplits > 1 or settings.folds is not None)
+    estimand = SimpleNamespace(
+        nuisances=partial(density_squared.nuisances, calibrate=calibrate),
+        score=density_squared.score,
+        finish=density_squared.finish,
+    )
+    fitted = cross_fit(estimand, sample, settings)
+    title = "Integrated squared density"
+    return Fit(
+        title, fitted.estimates, sample, fitted.splits, settings.ci_level, notes=fitted.notes
+    )
