@@ -16,6 +16,8 @@ from benchmarks.simulation import Draw
 from benchmarks.tables import print_errors, print_performance
 
 SIZES = [300, 2000, 20_000]
+# From this many covariates one DoubleML fit takes minutes, so it runs only on request.
+WIDE = 1000
 DESIGN_SETS = {
     "tuning": [name for name, design in DESIGNS.items() if not design.held_out],
     "held_out": [name for name, design in DESIGNS.items() if design.held_out],
@@ -34,6 +36,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--sizes", nargs="+", type=int, default=SIZES, help="numbers of rows")
     add("--runs", nargs="+", type=int, help="one number or one per size; 200, or 20 for large n")
     add("--peer-runs", nargs="+", type=int, help="the same for DoubleML, if it should run fewer")
+    add("--wide-peer-runs", type=int, default=0, help="DoubleML's runs on 1,000 covariates or more")
     add("--summary", action="store_true", help="leave out the tables of single designs")
     args = parser.parse_args()
 
@@ -63,8 +66,11 @@ def main() -> None:
     ]
 
     def is_due(method: str, case: Case) -> bool:
-        is_peer = method.startswith("doubleml")
-        return not is_peer or case.seed < args.first_seed + args.peer_runs[case.n]
+        if not method.startswith("doubleml"):
+            return True
+        is_wide = DESIGNS[case.design].width(case.n) >= WIDE
+        count = args.wide_peer_runs if is_wide else args.peer_runs[case.n]
+        return case.seed < args.first_seed + count
 
     runs = collect_runs("coverage", cases, load, METHODS, args, is_due)
     if not args.summary:

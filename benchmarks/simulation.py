@@ -114,14 +114,18 @@ class Design:
     random_surface: bool = False
     one_sided: bool = False
 
+    def width(self, n: int) -> int:
+        """The number of covariates in a sample of ``n`` rows."""
+        return self.n_covariates(n) if callable(self.n_covariates) else self.n_covariates
+
     def draw(self, n: int, seed: int, estimand: Estimand = "ate") -> Draw:
         """Draw ``n`` rows. ``ate`` and ``att`` get the same data and differ only in the truth."""
         if estimand not in self.estimands:
             raise ValueError(f"{self.name} has the estimands {self.estimands}, not {estimand!r}.")
         rng = generator(self.name, n, seed)
-        width = self.n_covariates(n) if callable(self.n_covariates) else self.n_covariates
         surface_seed = seed if self.random_surface else 0
-        return self.realise(rng.random((n, width)), rng.random(n), rng, estimand, surface_seed)
+        u = rng.random((n, self.width(n)))
+        return self.realise(u, rng.random(n), rng, estimand, surface_seed)
 
     def realise(
         self,
