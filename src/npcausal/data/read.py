@@ -2,102 +2,240 @@
 
 from __future__ import annotations
 
-import hashlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from npcausal._typing import BoolArray, Columns, FloatArray
+from npcausal.data.arms import read_instrument, read_treatment
+from npcausal.data.containers import Variable, shared_index
+from npcausal.data.covariates import complete, encode
+from npcausal.data.design import read_clusters, read_folds, read_weights, with_mean_one
+from npcausal.data.known_propensity import propensity_variable, read_known_propensity
+from npcausal.data.leaks import Target, refuse_leak
+from npcausal.data.lookup import Source
+from npcausal.data.messages import counted, in_rows
+from npcausal.data.outcome import read_outcome
 from npcausal.data.sample import Covariates, Sample, Units
+from npcausal.data.screening import digest, informative_columns, screen_rows
+from npcausal.data.text import read_numbers
+from npcausal.data.values import gaps_in
 
 
-def _look_up(value: Any, data: Any) -> Any:
-    is_names = isinstance(value, list) and all(isinstance(name, str) for name in value)
-    return data[value] if data is not None and (isinstance(value, str) or is_names) else value
+class _Rows:
+    """The arguments that have a value per row, kept in step while rows are dropped."""
 
+    def __init__(self, variables: list[Variable], source: Source, **columns: Columns) -> None:
+        variables = variables + [
+            source.read(value, argument).single()
+            for argument, value in columns.items()
+            if value is not None
+        ]
+        self.index = shared_index(variables)
+        if not len(self.index):
+            raise ValueError(f"{variables[0].title} has no rows. Check the file and any filter.")
+        self.given = {variable.argument: self._aligned(variable) for variable in variables}
+        self.notes: list[str] = []
 
-def _arms(values: Any, reference: Any = None, treated: Any = None) -> tuple[Any, tuple[str, ...]]:
-    coded = pd.Categorical(values).remove_unused_categories()
-    levels = sorted(coded.categories, key=lambda level: (level != reference, level == treated))
-    labels = tuple(f"{level:g}" if isinstance(level, float) else str(level) for level in levels)
-    return coded.reorder_categories(levels).codes.astype(np.intp), labels
+    def _aligned(self, variable: Variable) -> Variable:
+        if variable.frame.index.equals(self.index):
+            return variable
+        frame = variable.frame.copy(deep=False)
+        frame.index = self.index
+        return replace(variable, frame=frame)
 
+    def drop(self, unwanted: BoolArray, reason: str) -> None:
+        if unwanted.all():
+            raise ValueError(f"No rows are left after dropping those {reason}. Check the columns.")
+        if unwanted.any():
+            self.notes.append(
+                f"Dropped {unwanted.sum():,} of {counted(len(unwanted), 'row')} {reason}."
+            )
+            kept = np.flatnonzero(~unwanted)
+            self.index = self.index[kept]
+            self.given = {name: variable.take(kept) for name, variable in self.given.items()}
 
-def _covariates(x: Any, n: int) -> Covariates:
-    frame = pd.DataFrame(index=range(n)) if x is None else pd.DataFrame(x)
-    encoded = pd.get_dummies(frame, dtype=float) if frame.shape[1] else frame
-    matrix = encoded.fillna(encoded.median()).to_numpy(dtype=float).reshape(n, -1)
-    informative = np.flatnonzero(np.ptp(matrix, axis=0) > 0)
-    names = tuple(map(str, encoded.columns))
-    return Covariates(matrix, names, informative, x if isinstance(x, pd.DataFrame) else None)
+    def drop_zero_weights(self) -> None:
+        if "weights" in self.given:
+            self.drop(read_weights(self.given["weights"]) == 0, "with zero weight")
 
+    def units(self, digests: set[str]) -> Units:
+        weights, clusters = self.given.get("weights"), self.given.get("clusters")
+        return Units(
+            self.index,
+            np.ones(len(self.index)) if weights is None else with_mean_one(read_weights(weights)),
+            None if clusters is None else read_clusters(clusters),
+            frozenset(digests),
+        )
 
-def _codes(labels: Any) -> Any:
-    return None if labels is None else pd.factorize(np.asarray(labels))[0]
-
-
-def _units(index: pd.Index, weights: Any, clusters: Any, values: Any) -> Units:
-    given = np.ones(len(index)) if weights is None else np.asarray(weights, dtype=float)
-    digest = hashlib.sha256(np.ascontiguousarray(values)).hexdigest()
-    return Units(index, given / given.mean(), _codes(clusters), frozenset({digest}))
+    def fold_labels(self) -> Any:
+        return read_folds(self.given["folds"]) if "folds" in self.given else None
 
 
 def read_sample(
-    y: Any,
-    a: Any,
-    x: Any,
+    y: Columns,
+    a: Columns,
+    x: Columns,
     *,
-    z: Any = None,
+    z: Columns = None,
     data: Any = None,
-    weights: Any = None,
-    clusters: Any = None,
+    weights: Columns = None,
+    clusters: Columns = None,
     missing: str = "raise",
-    ps: Any = None,
-    folds: Any = None,
+    ps: Columns = None,
+    folds: Columns = None,
     reference: Any = None,
     treated: Any = None,
     two_arms: str | None = None,
 ) -> Sample:
-    """Read an outcome, a treatment, covariates and the study's design."""
-    y, a, x, z, weights, clusters, ps, folds = (
-        _look_up(value, data) for value in (y, a, x, z, weights, clusters, ps, folds)
+    """Read an outcome, a treatment, covariates and the study's design.
+
+    `two_arms` is the name of the calling function if it needs exactly two arms. With an
+    instrument `z`, `ps` is the instrument's propensity.
+    """
+    _check_missing(missing, ("raise", "drop", "mar"))
+    source = Source(data)
+    variables = [source.read(y, "y").single(), source.read(a, "a").single()]
+    variables.append(_covariate_variable(x, source, len(variables[0])))
+    if ps is not None:
+        variables.append(propensity_variable(ps, source, len(variables[0])))
+    rows = _Rows(variables, source, z=z, weights=weights, clusters=clusters, folds=folds)
+    rows.drop(_empty_rows(rows), "that are entirely empty")
+    rows.drop_zero_weights()
+    _settle_missing_outcomes(rows, missing)
+
+    given, notes = rows.given, rows.notes
+    outcome = read_outcome(given["y"], notes)
+    arms = read_treatment(
+        given["a"], notes, reference=reference, treated=treated, two_arms=two_arms
     )
-    outcome = pd.Series(y).astype(float)
-    codes, arms = _arms(a, reference, treated)
-    instrument, levels = (np.empty(0, dtype=np.intp), ()) if z is None else _arms(z)
-    if two_arms and len(arms) != 2:
-        raise ValueError(f"{two_arms} needs two arms, but `a` has {len(arms)}.")
-    if missing != "mar" and outcome.isna().any():
-        raise ValueError('`y` has missing values. Drop those rows or pass missing="mar".')
-    if ps is not None and np.ndim(ps) < 2:
-        later = np.broadcast_to(np.asarray(ps, dtype=float), len(outcome))
-        ps = np.column_stack([1 - later, later])
-    return Sample(
-        units=_units(outcome.index, weights, clusters, outcome),
-        x=_covariates(x, len(outcome)),
-        y=outcome.to_numpy(),
-        a=codes,
-        z=instrument,
-        arms=arms,
-        instrument_levels=levels,
-        binary_outcome=bool(outcome.dropna().isin([0, 1]).all()),
-        known_propensity=None if ps is None else np.asarray(ps, dtype=float),
-        fold_labels=_codes(folds),
+    instrument = None if z is None else read_instrument(given["z"], notes)
+    encoded = encode(given["x"], notes)
+    covariates = complete(encoded, notes)
+    targets = [Target("treatment", given["a"], arms.codes.astype(float))]
+    if instrument is not None:
+        targets.append(Target("instrument", given["z"], instrument.codes.astype(float)))
+    for target in (Target("outcome", given["y"], outcome), *targets):
+        refuse_leak(target, encoded, covariates, arms.codes)
+
+    # Codes by first appearance, so that the choice of a reference arm changes no digest.
+    assignments = [pd.factorize(target.values)[0].astype(np.int8) for target in targets]
+    some_covariates = covariates.matrix[screen_rows(len(outcome))]
+    units = rows.units({digest(outcome), digest(*assignments, some_covariates)})
+    known = None
+    if ps is not None:
+        known = read_known_propensity(given["ps"], instrument or arms, units.clusters, notes)
+    sample = Sample(
+        units=units,
+        x=covariates,
+        y=outcome,
+        a=arms.codes,
+        arms=arms.labels,
+        binary_outcome=bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all()),
+        known_propensity=known,
+        fold_labels=rows.fold_labels(),
+        notes=tuple(notes),
     )
+    if instrument is None:
+        return sample
+    return replace(sample, z=instrument.codes, instrument_levels=instrument.labels)
 
 
 def read_points(
-    z: Any,
+    z: Columns,
     *,
     data: Any = None,
-    weights: Any = None,
-    clusters: Any = None,
+    weights: Columns = None,
+    clusters: Columns = None,
     missing: str = "raise",
-    folds: Any = None,
+    folds: Columns = None,
 ) -> Sample:
-    """Read the numeric variables whose density is wanted."""
-    z, weights, clusters, folds = (_look_up(value, data) for value in (z, weights, clusters, folds))
-    frame = pd.DataFrame(z)
-    points = _covariates(z, len(frame))
-    units = _units(frame.index, weights, clusters, points.matrix)
-    return Sample(units, points, fold_labels=_codes(folds))
+    """Read the numeric variables whose density is wanted, into `Sample.x`."""
+    _check_missing(missing, ("raise", "drop"))
+    source = Source(data)
+    points = source.read(z, "z")
+    if not points.frame.shape[1]:
+        raise ValueError("`z` has no columns. Give at least one numeric variable.")
+    rows = _Rows([points], source, weights=weights, clusters=clusters, folds=folds)
+    rows.drop_zero_weights()
+    points = rows.given["z"]
+    gaps = _gaps(points)
+    if missing == "raise" and gaps.any():
+        column = int(np.argmax(gaps.any(axis=0)))
+        raise ValueError(
+            f"{points.title_of(column)} is missing {in_rows(gaps[:, column], rows.index)}. "
+            'Pass missing="drop" to use the complete rows.'
+        )
+    rows.drop(gaps.any(axis=1), "with a missing value")
+    points = rows.given["z"]
+    positions = range(points.frame.shape[1])
+    columns = [_coordinate(points, position) for position in positions]
+    matrix = np.column_stack(columns)
+    names = tuple(points.name_of(position) for position in positions)
+    return Sample(
+        units=rows.units({digest(column) for column in columns}),
+        x=Covariates(matrix, names, informative_columns(matrix)),
+        fold_labels=rows.fold_labels(),
+        notes=tuple(rows.notes),
+    )
+
+
+def _check_missing(missing: str, choices: tuple[str, ...]) -> None:
+    if not isinstance(missing, str) or missing not in choices:
+        raise ValueError(f"`missing` must be one of {choices} here, not {missing!r}.")
+
+
+def _covariate_variable(x: Columns, source: Source, rows: int) -> Variable:
+    variable = None if x is None else source.read(x, "x")
+    if (
+        variable is None
+        or not variable.frame.shape[1]
+        or (not len(variable) and not variable.named)
+    ):
+        return Variable("x", pd.DataFrame(np.empty((rows, 0))))
+    return variable
+
+
+def _gaps(variable: Variable) -> BoolArray:
+    gaps = np.empty(variable.frame.shape, dtype=bool)
+    for position, (_, column) in enumerate(variable.frame.items()):
+        gaps[:, position] = gaps_in(column, variable.title_of(position))
+    return gaps
+
+
+def _empty_rows(rows: _Rows) -> BoolArray:
+    """Rows with no outcome, treatment, instrument or covariate, as spreadsheets save them."""
+    empty = _gaps(rows.given["y"])[:, 0]
+    for argument in ("a", "z", "x"):
+        if argument in rows.given and empty.any():
+            candidates = np.flatnonzero(empty)
+            empty[candidates] = _gaps(rows.given[argument].take(candidates)).all(axis=1)
+    return empty
+
+
+def _settle_missing_outcomes(rows: _Rows, missing: str) -> None:
+    y = rows.given["y"]
+    gaps = _gaps(y)[:, 0]
+    if gaps.all():
+        raise ValueError(f"{y.title} is missing in all {counted(len(y), 'row')}. Check the column.")
+    if missing == "drop":
+        rows.drop(gaps, "with a missing outcome")
+    elif missing == "raise" and gaps.any():
+        raise ValueError(
+            f"{y.title} is missing {in_rows(gaps, rows.index)}, of {len(y):,}. Pass "
+            'missing="mar" to adjust for outcomes that are missing at random given treatment and '
+            'covariates, or missing="drop" to analyse only the rows that have one.'
+        )
+
+
+def _coordinate(points: Variable, position: int) -> FloatArray:
+    title = points.title_of(position)
+    values = read_numbers(points.frame.iloc[:, position], title)
+    if values.min() == values.max():
+        raise ValueError(
+            f"{title} is {values[0]:g} in all {counted(len(values), 'row')}, so it has no "
+            "density. Remove it."
+        )
+    return values

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -35,6 +36,17 @@ class Covariates:
     # Columns of `matrix` that are not constant and do not repeat an earlier one.
     informative: IntArray
     frame: pd.DataFrame | None = None  # the caller's names and dtypes; None for bare numbers
+    # For each column with filled gaps, the column that flags them. Flags come last.
+    gap_flags: Mapping[int, int] = field(default_factory=dict)
+
+    def with_gaps(self) -> FloatArray:
+        """The matrix with NaN back in its gaps, and so without the flags."""
+        if not self.gap_flags:
+            return self.matrix
+        matrix = self.matrix[:, : min(self.gap_flags.values())].copy()
+        for column, flag in self.gap_flags.items():
+            matrix[self.matrix[:, flag] == 1, column] = np.nan
+        return matrix
 
     def take(self, rows: IntArray) -> Covariates:
         frame = None if self.frame is None else self.frame.iloc[rows]

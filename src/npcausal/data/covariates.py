@@ -1,0 +1,152 @@
+"""Encode covariates as finite numbers."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from npcausal._typing import FloatArray, IntArray
+from npcausal.data.containers import MAX_CELLS, Variable
+from npcausal.data.identifiers import (
+    refuse_numeric_identifier,
+    refuse_text_identifier,
+    whole_number_columns,
+)
+from npcausal.data.messages import listed, quoted
+from npcausal.data.sample import Covariates
+from npcausal.data.screening import informative_columns
+from npcausal.data.text import NO_WORDS, YES_WORDS, numbers_or_levels
+from npcausal.data.values import Levels, folded, lookalikes, natural_order, refuse_infinity
+
+MAX_LEVELS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Covariates as numbers, with NaN still in their gaps."""
+
+    x: Variable
+    matrix: FloatArray
+    names: list[str]
+    sources: IntArray  # for each column, its position in `x`
+    has_gaps: bool
+
+
+def encode(x: Variable, notes: list[str]) -> Encoded:
+    frame = x.frame
+    positions = np.arange(frame.shape[1])
+    if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
+        matrix = frame.to_numpy(dtype=float)  # no copy if these are floats already
+        names, sources, dates = [x.name_of(position) for position in positions], positions, set()
+    else:
+        matrix, names, sources, dates = _encode_columns(x, notes)
+    finite = bool(np.isfinite(matrix).all())
+    if not finite:
+        for column in np.flatnonzero(np.isinf(matrix).any(axis=0)):
+            refuse_infinity(matrix[:, column], frame.index, x.title_of(sources[column]))
+    for column in whole_number_columns(matrix):
+        if (source := sources[column]) not in dates:
+            refuse_numeric_identifier(matrix[:, column], names[column], x.title_of(source))
+    return Encoded(x, matrix, names, sources, has_gaps=not finite)
+
+
+def complete(encoded: Encoded, notes: list[str]) -> Covariates:
+    """Fill each gap with the column's median, and append a flag per covariate with gaps."""
+    x, matrix, names = encoded.x, encoded.matrix, list(encoded.names)
+    gap_flags: dict[int, int] = {}
+    if encoded.has_gaps:
+        gaps = np.isnan(matrix)
+        counts = gaps.sum(axis=0)
+        partial = np.flatnonzero((counts > 0) & (counts < len(matrix)))
+        sources, first, flag_of = np.unique(
+            encoded.sources[partial], return_index=True, return_inverse=True
+        )
+        flagged = partial[first]
+        gap_flags = dict(zip(partial.tolist(), (len(names) + flag_of).tolist(), strict=True))
+        matrix = np.hstack([matrix, gaps[:, flagged]])
+        for column in np.flatnonzero(counts):
+            observed = matrix[~gaps[:, column], column]
+            matrix[gaps[:, column], column] = np.median(observed) if len(observed) else 0.0
+        names += [f"{x.name_of(source)} missing" for source in sources]
+        if len(flagged):
+            tally = [f"{x.name_of(encoded.sources[at])} ({counts[at]:,})" for at in flagged]
+            notes.append(f"Rows with missing covariates are kept: {listed(tally)}.")
+        if empty := [names[column] for column in np.flatnonzero(counts == len(matrix))]:
+            notes.append(f"Covariates with no values are ignored: {quoted(empty)}.")
+    matrix = matrix.view()
+    matrix.flags.writeable = False  # it may share memory with the caller's array
+    bare = not x.named and all(dtype.kind in "biuf" for dtype in x.frame.dtypes)
+    frame = None if bare or not names else x.frame
+    return Covariates(matrix, _unique(names), informative_columns(matrix), frame, gap_flags)
+
+
+def _encode_columns(
+    x: Variable, notes: list[str]
+) -> tuple[FloatArray, list[str], IntArray, set[int]]:
+    blocks: list[FloatArray] = []
+    names: list[str] = []
+    sources: list[int] = []
+    dates = set()
+    for position, (_, column) in enumerate(x.frame.items()):
+        name, title = x.name_of(position), x.title_of(position)
+        read = numbers_or_levels(column, title, codes=True)
+        if isinstance(read, Levels):
+            levels = _tidied(read, name, notes)
+            _refuse_too_many(levels, len(names), title)
+            # Two levels need one indicator, which then equals the same column coded 0/1.
+            shown = np.arange(len(levels.labels))[1 if len(levels.labels) == 2 else 0 :]
+            codes = levels.codes[:, None]
+            blocks.append(np.where(codes < 0, np.nan, codes == shown))
+            names += [f"{name}={levels.labels[code]}" for code in shown]
+        else:
+            blocks.append(read.values[:, None])
+            names.append(name)
+            if read.kind != "number":
+                dates.add(position)
+        sources += [position] * blocks[-1].shape[1]
+    return np.hstack(blocks), names, np.array(sources), dates
+
+
+def _tidied(levels: Levels, name: str, notes: list[str]) -> Levels:
+    """Sort the levels, so that no dtype changes their order, and merge stray spellings."""
+    labels = [" ".join(label.split()) for label in levels.labels]
+    if groups := lookalikes(sorted(set(labels)), str.casefold):
+        merge = all(_case_is_incidental(label) for group in groups for label in group)
+        notes.append(
+            f"Levels of {name} that differ only in case are "
+            f"{'merged' if merge else 'kept apart'}: {quoted(groups[0])}."
+        )
+        if merge:
+            spelling = {label: group[0] for group in groups for label in group}
+            labels = [spelling.get(label, label) for label in labels]
+    distinct = sorted(set(labels), key=natural_order)
+    code_of = {label: code for code, label in enumerate(distinct)}
+    return Levels(levels.per_row([code_of[label] for label in labels], gap=-1), distinct)
+
+
+def _case_is_incidental(label: str) -> bool:
+    """It is in 'Male' and 'MALE', but not in the genotypes 'Aa' and 'aa' or 'AaBb'."""
+    is_word = len(label) > 2 or folded(label) in YES_WORDS | NO_WORDS
+    return is_word and label in (label.lower(), label.upper(), label.title(), label.capitalize())
+
+
+def _refuse_too_many(levels: Levels, columns_so_far: int, title: str) -> None:
+    count, rows = len(levels.labels), len(levels.codes)
+    refuse_text_identifier(count, int((levels.codes >= 0).sum()), levels.labels[0], title)
+    if count > MAX_LEVELS or rows * (columns_so_far + count) > MAX_CELLS:
+        raise ValueError(
+            f"{title} has {count:,} levels in {rows:,} rows. The limits are {MAX_LEVELS:,} levels "
+            f"per covariate and {MAX_CELLS:,} cells in all. Group its rare levels, or replace it "
+            "by numbers that describe them."
+        )
+
+
+def _unique(names: list[str]) -> tuple[str, ...]:
+    seen: Counter[str] = Counter()
+    unique = []
+    for name in names:
+        seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return tuple(unique)
