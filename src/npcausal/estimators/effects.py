@@ -1,6 +1,9 @@
 """Treatment effects under no unmeasured confounding, for four target populations."""
 
+from collections.abc import Iterator
 from typing import Any
+
+import numpy as np
 
 from npcausal._typing import Columns
 from npcausal.crossfit.engine import cross_fit
@@ -141,13 +144,14 @@ def atc(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
     return _effect_fit("Average effect on the controls", on_controls, sample, settings)
 
 
-@shared_keywords(without=(*_UNUSED, "clip"))
+@shared_keywords(without=_UNUSED)
 def ato(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
     """Estimate the average effect among those who could well have been in either arm.
 
     The estimand is E[π(1 − π){Y(1) − Y(0)}]/E{π(1 − π)}, where π = P(A=1 | X). It assumes no
     unmeasured confounding given `x` and no interference, but overlap only somewhere. The target
-    population is defined by π, so the propensity must be estimated consistently.
+    population is defined by π, so the propensity must be estimated consistently. Nothing is
+    divided by π, so `clip` bounds only the probability that an outcome is observed.
 
     Parameters
     ----------
@@ -185,7 +189,7 @@ def _effect_fit(
 ) -> EffectFit:
     fitted = cross_fit(estimand, sample, options)
     mean_rows = list(fitted.estimates)[: len(sample.arms)]
-    notes = fitted.notes
+    notes = [*fitted.notes, *_constant_outcome_notes(sample)]
     if estimand is on_treated:
         mean_rows.reverse()
     if estimand in (on_treated, on_controls) and sample.arms != ("0", "1"):
@@ -194,3 +198,14 @@ def _effect_fit(
     return EffectFit(
         title, fitted.estimates, sample, fitted.splits, options.ci_level, effect, notes, means=means
     )
+
+
+def _constant_outcome_notes(sample: Sample) -> Iterator[str]:
+    for arm, label in enumerate(sample.arms):
+        y = sample.y[(sample.a == arm) & sample.observed]
+        if np.ptp(y) == 0:
+            yield (
+                f"The outcome is {y[0]:g} in all {len(y):,} observed rows of arm {label!r}, so "
+                "that arm's mean has a standard error of zero. This is not certainty: intervals "
+                "and p-values that involve the arm are too small."
+            )

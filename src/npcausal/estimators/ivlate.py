@@ -60,28 +60,39 @@ def ivlate(
     2
     """
     settings = Options(**options)
+    if not isinstance(project01, bool | np.bool_):
+        raise ValueError(f"project01 must be True or False; got {project01!r}.")
+    if z is None:
+        raise TypeError("ivlate() needs an instrument `z`. Without one, use ate or att.")
     sample = sample_from(y, a, x, settings, z=z, two_arms="ivlate")
     with np.errstate(divide="ignore", invalid="ignore"):  # sharpness is 0/0 under full compliance
         fitted = cross_fit(estimand, sample, settings, project01=project01)
-    notes = [*_compliance_notes(sample, fitted.estimates), *fitted.notes]
+    estimates = dict(fitted.estimates)
+    if len(_levels_with_one_arm(sample)) == 2:
+        estimates["Sharpness"] *= np.nan  # rounding can turn 0/0 into any number
+    notes = [*_compliance_notes(sample, estimates), *fitted.notes]
     title = "Local average treatment effect"
-    return IVFit(title, fitted.estimates, sample, fitted.splits, settings.ci_level, "LATE", notes)
+    return IVFit(title, estimates, sample, fitted.splits, settings.ci_level, "LATE", notes)
+
+
+def _levels_with_one_arm(sample: Sample) -> dict[str, str]:
+    """Each level of the instrument at which everyone is in the same arm, with that arm."""
+    taken = {name: sample.a[sample.z == z] for z, name in enumerate(sample.instrument_levels)}
+    return {level: sample.arms[a[0]] for level, a in taken.items() if np.ptp(a) == 0}
 
 
 def _compliance_notes(sample: Sample, estimates: Mapping[str, Estimate]) -> Iterator[str]:
     if sample.arms != ("0", "1"):
         yield f"The LATE is the effect of {sample.arms[1]!r} against {sample.arms[0]!r}."
-    taken = [np.unique(sample.a[sample.z == level]) for level in (0, 1)]
-    fixed = [level for level in (0, 1) if len(taken[level]) == 1]
+    fixed = _levels_with_one_arm(sample)
     if len(fixed) == 2:
         yield "Compliance is perfect: the LATE is the average effect, and sharpness is undefined."
         return
-    for level in fixed:
-        yield (
-            f"Noncompliance is one-sided: everyone with instrument "
-            f"{sample.instrument_levels[level]!r} is in arm {sample.arms[taken[level][0]]!r}."
-        )
+    for level, arm in fixed.items():
+        yield f"Noncompliance is one-sided: everyone with instrument {level!r} is in arm {arm!r}."
     if estimates["Strength"].ci()[1] < 0:
         yield "The instrument's later level discourages treatment, so its strength is negative."
-    if not 0 < estimates["Sharpness"].est < 1:
+    if not len(sample.x.informative):
+        yield "Without covariates the true sharpness is zero, and its row holds only noise."
+    elif not 0 < estimates["Sharpness"].est < 1:
         yield "Sharpness is estimated outside (0, 1), so it has no informative interval."

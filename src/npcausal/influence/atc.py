@@ -17,6 +17,5 @@ score = partial(att.score, arm=0)
 
 
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
-    untreated = means["factual"] / means["share"]
-    treated = means["counterfactual"] / means["share"]
+    untreated, treated = att.means_in_arm(means, s, 0)
     return {"E(Y|A=0)": untreated, "E{Y(1)|A=0}": treated, "E{Y(1)-Y|A=0}": treated - untreated}

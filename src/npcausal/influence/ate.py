@@ -28,6 +28,7 @@ def score(
 
 
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
-    return {f"E{{Y({a})}}": means[a] for a in s.arms} | {
-        f"E{{Y({b})-Y({a})}}": means[b] - means[a] for a, b in combinations(s.arms, 2)
+    psi = {a: means[a].averaged_over(s.a == arm) for arm, a in enumerate(s.arms)}
+    return {f"E{{Y({a})}}": psi[a] for a in s.arms} | {
+        f"E{{Y({b})-Y({a})}}": psi[b] - psi[a] for a, b in combinations(s.arms, 2)
     }

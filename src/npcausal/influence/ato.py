@@ -38,7 +38,8 @@ def score(
 
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
     a, b = s.arms
-    control, treated = means["control"] / means["tilt"], means["treated"] / means["tilt"]
+    control = means["control"].averaged_over(s.a == 0) / means["tilt"]
+    treated = means["treated"].averaged_over(s.a == 1) / means["tilt"]
     return {
         f"E{{Y({a})|overlap}}": control,
         f"E{{Y({b})|overlap}}": treated,

@@ -39,7 +39,12 @@ def score(
     }
 
 
+def means_in_arm(means: Mapping[str, Estimate], s: Sample, arm: int) -> tuple[Estimate, Estimate]:
+    """The arm's mean outcome, and its mean had it been the other arm."""
+    share = means["share"].averaged_over(s.a == arm)
+    return means["factual"] / share, means["counterfactual"].averaged_over(s.a != arm) / share
+
+
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
-    treated = means["factual"] / means["share"]
-    untreated = means["counterfactual"] / means["share"]
+    treated, untreated = means_in_arm(means, s, 1)
     return {"E(Y|A=1)": treated, "E{Y(0)|A=1}": untreated, "E{Y-Y(0)|A=1}": treated - untreated}

@@ -57,7 +57,7 @@ def score(
 
     uptake = delta(s.a.astype(float), lam)
     complier, gamma = direction * uptake, direction * np.diff(ranking)[:, 0]
-    h, q = top_share(gamma, np.average(complier, weights=s.weights), s.weights)
+    h, q = top_share(gamma, float(np.average(complier, weights=s.weights)), s.weights)
     return {
         "outcome": delta(y, mu),
         "uptake": uptake,
@@ -67,10 +67,12 @@ def score(
 
 
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
+    # With clusters, each level of the instrument limits the degrees of freedom.
+    uptake = (means["uptake"].averaged_over(s.z == 0) + means["uptake"].averaged_over(s.z == 1)) / 2
     share = means["complier"]
     return {
-        "LATE": means["outcome"] / means["uptake"],
-        "Strength": means["uptake"],
+        "LATE": means["outcome"] / uptake,
+        "Strength": uptake,
         "Sharpness": ((means["xi"] - share**2) / (share - share**2)).on_scale("logit"),
     }
 
