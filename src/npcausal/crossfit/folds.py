@@ -5,11 +5,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from npcausal._typing import IntArray
+from npcausal._warnings import warn
 from npcausal.crossfit.cloning import seeded_clone, uses_groups
 from npcausal.crossfit.options import DEFAULT_FOLDS, Options
 from npcausal.data.sample import Sample
+
+# The p-value under which the arms cannot have fallen into the folds by chance.
+_BEYOND_CHANCE = 1e-9
 
 
 def assign_folds(sample: Sample, options: Options, rng: np.random.Generator) -> IntArray:
@@ -20,6 +25,7 @@ def assign_folds(sample: Sample, options: Options, rng: np.random.Generator) -> 
     if folds is None:
         folds = _splitter_folds(sample, options.splitter, rng)
     _check_own_folds(folds, sample, options.nsplits)
+    _warn_if_sorted_by_arm(folds, sample)
     return folds
 
 
@@ -64,21 +70,32 @@ def _strata(sample: Sample) -> list[IntArray]:
     return [pd.factorize(values)[0].astype(np.int16) for values in variables if len(values)]
 
 
+def _assigned_arms(sample: Sample) -> IntArray:
+    """The instrument, or else the treatment, or else one arm for all."""
+    return next(codes for codes in (sample.z, sample.a, np.zeros(len(sample), int)) if len(codes))
+
+
 def _splitter_folds(sample: Sample, splitter: Any, rng: np.random.Generator) -> IntArray:
     splitter = seeded_clone(splitter, int(rng.integers(2**31)))
-    strata = sample.z if len(sample.z) else sample.a if len(sample.a) else None
+    name, strata = type(splitter).__name__, _assigned_arms(sample)
     groups = {"groups": sample.units.clusters} if uses_groups(splitter) else {}
     if groups and sample.units.clusters is None:
-        raise ValueError(f"folds={type(splitter).__name__} splits by group. Pass clusters too.")
+        raise ValueError(f"folds={name} splits by group. Pass clusters too.")
     folds, times_tested = np.zeros(len(sample), dtype=np.intp), np.zeros(len(sample))
-    for fold, (train, test) in enumerate(splitter.split(sample.x.matrix, strata, **groups)):
-        folds[test] = fold
-        times_tested[test] += 1 if len(train) + len(test) == len(sample) else np.nan
+    try:
+        for fold, (train, test) in enumerate(splitter.split(sample.x.matrix, strata, **groups)):
+            folds[test] = fold
+            times_tested[test] += 1 if len(train) + len(test) == len(sample) else np.nan
+    except (IndexError, ValueError) as error:
+        raise ValueError(
+            f"folds={name} cannot split the {len(sample):,} rows that are analysed ({error}). "
+            "Pass a fold label for each row, or leave out folds."
+        ) from error
     if n_wrong := np.count_nonzero(times_tested != 1):
         raise ValueError(
-            f"folds must test each row once and train on all the others, but "
-            f"{type(splitter).__name__} does not for {n_wrong:,} rows. Use KFold, "
-            "StratifiedKFold or GroupKFold; for repeated splits, use repeats in place of folds."
+            f"folds must test each row once and train on all the others, but {name} does not "
+            f"for {n_wrong:,} rows. Use KFold, StratifiedKFold or GroupKFold; for repeated "
+            "splits, use repeats in place of folds."
         )
     return folds
 
@@ -96,3 +113,20 @@ def _check_own_folds(folds: IntArray, sample: Sample, nsplits: int) -> None:
                 f"folds splits {n_split:,} clusters between folds. Give each cluster one fold, "
                 "or leave out folds."
             )
+
+
+def _warn_if_sorted_by_arm(folds: IntArray, sample: Sample) -> None:
+    """A fold rich in one arm is scored by a model that saw too little of it."""
+    counts = pd.crosstab(folds, _assigned_arms(sample)).to_numpy()
+    # Clusters make folds uneven by chance, and an arm in a single fold is refused later.
+    if sample.units.clusters is not None or np.count_nonzero(counts, axis=0).min() < 2:
+        return
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / len(sample)
+    statistic = np.sum((counts - expected) ** 2 / expected)
+    if statistic and chdtrc(np.prod(np.subtract(counts.shape, 1)), statistic) < _BEYOND_CHANCE:
+        shares = counts[:, -1] / counts.sum(axis=1)
+        warn(
+            f"The last arm's share of a fold runs from {shares.min():.0%} to {shares.max():.0%}, "
+            "which distorts the held-out propensities. If the rows are sorted, shuffle the "
+            "folds, or leave out folds."
+        )

@@ -1,15 +1,21 @@
 """Choose and check the learners for a nuisance, and fit one of them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-from sklearn.base import is_classifier
+from sklearn import config_context
+from sklearn.utils import get_tags
 
 from npcausal._typing import FloatArray, Learner
-from npcausal.crossfit.cloning import keep_clusters_whole, seeded_clone, weight_keyword
+from npcausal.crossfit.cloning import (
+    keep_clusters_whole,
+    routes_weights,
+    seeded_clone,
+    weight_keyword,
+)
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.views import view_for
 from npcausal.data.sample import Covariates, Sample, Units
@@ -18,6 +24,9 @@ from npcausal.learners.ensemble import default_members
 from npcausal.learners.r_names import r_learner
 
 TargetKind: TypeAlias = Literal["arms", "binary", "continuous"]
+
+# These have predict, but it ignores the target.
+_UNSUPERVISED = ("clusterer", "density_estimator", "outlier_detector")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,18 +45,24 @@ def library_for(role: Role, kind: TargetKind, sample: Sample, options: Options) 
     if (learner := getattr(options, keyword)) is not None:
         learners = [(type(learner).__name__, learner)]
     elif options.sl_lib is not None:
-        keyword, learners = "sl_lib", _listed_learners(options.sl_lib, kind)
+        # R's names mean their binomial versions only for probabilities that are divided by.
+        classify = kind == "arms" or role == "missingness"
+        keyword, learners = "sl_lib", _listed_learners(options.sl_lib, classify)
     else:
         members = default_members(classify=kind != "continuous")
         return [Member(name, learner, _informative_columns, True) for name, learner in members]
 
-    for _, learner in learners:
-        check_learner(learner, keyword, sample, methods=("predict_proba", "predict"))
-        if _is_classifier(learner) and not hasattr(learner, "predict_proba"):
+    for name, learner in learners:
+        check_learner(learner, name, keyword, sample, methods=("predict_proba", "predict"))
+        if _estimator_type(learner) in _UNSUPERVISED:
             raise TypeError(
-                f"{keyword} has the classifier {type(learner).__name__}, which gives labels but "
-                "no probabilities. Use one with predict_proba, or wrap it in "
-                "CalibratedClassifierCV."
+                f"{keyword} has {name}, which is unsupervised and would ignore the {role}. "
+                "Pass a regressor or a classifier."
+            )
+        if _is_classifier(learner) and not _offers(learner, "predict_proba"):
+            raise TypeError(
+                f"{keyword} has the classifier {name}, which gives labels but no probabilities. "
+                "Use one with predict_proba, or wrap it in CalibratedClassifierCV."
             )
     usable = [pair for pair in learners if kind != "continuous" or not _is_classifier(pair[1])]
     if not usable:
@@ -63,26 +78,36 @@ def density_member(sample: Sample, options: Options) -> Member:
     from npcausal.learners.density import AdaptiveDensity
 
     learner = AdaptiveDensity() if options.density_learner is None else options.density_learner
-    check_learner(learner, "density_learner", sample, methods=("score_samples",))
-    view = attrgetter("matrix")
-    return Member(type(learner).__name__, learner, view, options.density_learner is None)
+    name = type(learner).__name__
+    check_learner(learner, name, "density_learner", sample, methods=("score_samples",))
+    return Member(name, learner, attrgetter("matrix"), options.density_learner is None)
 
 
-def check_learner(learner: Learner, keyword: str, sample: Sample, methods: tuple[str, ...]) -> None:
+def check_learner(
+    learner: Learner, name: str, keyword: str, sample: Sample, methods: tuple[str, ...]
+) -> None:
     """Refuse anything but an estimator that has one of `methods` and can take the weights."""
     if isinstance(learner, type):
-        name = learner.__name__
-        raise TypeError(f"{keyword} has the class {name}. Pass an instance: {name}().")
-    if not hasattr(learner, "fit") or not any(hasattr(learner, method) for method in methods):
+        cls = learner.__name__
+        raise TypeError(f"{keyword} has the class {cls}. Pass an instance: {cls}().")
+    if not hasattr(learner, "fit") or not any(_offers(learner, method) for method in methods):
         raise TypeError(
             f"{keyword} needs an estimator with fit and {' or '.join(methods)}; got "
             f"{learner!r:.60}. Lists of estimators, and R's names for them, go in sl_lib."
         )
-    if is_weighted(sample.units) and weight_keyword(learner) is None:
+    if is_weighted(sample.units) and not routes_weights(learner) and not weight_keyword(learner):
         raise TypeError(
-            f"{keyword} has {type(learner).__name__}, whose fit takes no sample_weight, so it "
-            "cannot use weights. Choose a learner that does."
+            f"{keyword} has {name}, whose fit takes no sample_weight, so it cannot use weights. "
+            "Choose a learner that does, or request them with scikit-learn's metadata routing."
         )
+
+
+def _offers(learner: Learner, method: str) -> bool:
+    if hasattr(learner, method):
+        return True
+    # scikit-learn's stacks hide their methods until a fit creates the default final estimator.
+    given = learner.get_params() if hasattr(learner, "get_params") else {}
+    return any(name.endswith("final_estimator") and given[name] is None for name in given)
 
 
 def is_weighted(units: Units) -> bool:
@@ -94,12 +119,14 @@ def fit_clone(learner: Learner, x: Any, target: Any, units: Units, seed: int) ->
     model = seeded_clone(learner, seed)
     if units.clusters is not None:
         keep_clusters_whole(model, target, units.clusters)
-    keywords = {}
+    keywords, routed = {}, is_weighted(units) and routes_weights(model)
     if is_weighted(units):
         # Learners read weights as frequencies, so these sum to the effective sample size.
         weights = units.weights * units.weights.sum() / np.sum(units.weights**2)
-        keywords[str(weight_keyword(model))] = weights
-    model.fit(x, target, **keywords)
+        keywords["sample_weight" if routed else str(weight_keyword(model))] = weights
+    # Routing that was switched on for other work would refuse weights that nobody requested.
+    with config_context(enable_metadata_routing=routed):
+        model.fit(x, target, **keywords)
     return model
 
 
@@ -107,11 +134,13 @@ def fit_mean(
     learner: Learner, x: Any, target: FloatArray, units: Units, seed: int
 ) -> Callable[[Any], FloatArray]:
     """Fit E(target | x) with a regressor or, for zeros and ones, a classifier."""
+    if not len(target):
+        raise ValueError("the other folds have no rows to learn from. Use folds that spread them.")
     if np.ptp(target) == 0:
         return lambda new: np.full(new.shape[0], target[0])
     if _is_classifier(learner):
         model = fit_clone(learner, x, target.astype(int), units, seed)
-        return lambda new: np.asarray(model.predict_proba(new))[:, 1]
+        return lambda new: _class_probabilities(model, new, 2)[:, 1]
     model = fit_clone(learner, x, target, units, seed)
     return lambda new: np.ravel(model.predict(new))
 
@@ -120,10 +149,10 @@ def fit_probabilities(
     learner: Learner, x: Any, arms: Any, units: Units, seed: int
 ) -> Callable[[Any], FloatArray]:
     """Fit one probability vector per row. A regressor is fitted to each arm's indicator."""
+    n_arms = arms.max() + 1
     if _is_classifier(learner):
         model = fit_clone(learner, x, arms, units, seed)
-        return lambda new: np.asarray(model.predict_proba(new))
-    n_arms = arms.max() + 1
+        return lambda new: _class_probabilities(model, new, n_arms)
     fitted_arms = [1] if n_arms == 2 else range(n_arms)
     means = [fit_mean(learner, x, (arms == arm).astype(float), units, seed) for arm in fitted_arms]
 
@@ -134,9 +163,28 @@ def fit_probabilities(
     return predict
 
 
+def _class_probabilities(model: Learner, x: Any, n_classes: int) -> FloatArray:
+    """A column per class, in the order of the classes' codes."""
+    p = np.asarray(model.predict_proba(x), dtype=float)
+    if p.shape != (x.shape[0], n_classes):
+        raise ValueError(
+            f"predict_proba must give a column for each of {n_classes} classes, but its shape "
+            f"is {p.shape}."
+        )
+    if np.any(p < 0) or np.any(np.abs(p.sum(axis=1) - 1) > 1e-3):
+        raise ValueError("predict_proba must give probabilities that sum to one in each row.")
+    return p[:, np.argsort(model.classes_)] if hasattr(model, "classes_") else p
+
+
+def _estimator_type(learner: Learner) -> str | None:
+    try:
+        return get_tags(learner).estimator_type
+    except AttributeError:  # a duck-typed learner has no tags, nor has a pipeline around one
+        return None
+
+
 def _is_classifier(learner: Learner) -> bool:
-    tagged = hasattr(learner, "__sklearn_tags__") and is_classifier(learner)
-    return tagged or hasattr(learner, "predict_proba")
+    return _estimator_type(learner) == "classifier" or hasattr(learner, "predict_proba")
 
 
 def _informative_columns(x: Covariates) -> FloatArray:
@@ -144,15 +192,16 @@ def _informative_columns(x: Covariates) -> FloatArray:
     return x.matrix if everything else x.matrix[:, x.informative]
 
 
-def _listed_learners(sl_lib: Any, kind: TargetKind) -> list[tuple[str, Learner]]:
-    items = list(sl_lib) if isinstance(sl_lib, list | tuple) else [sl_lib]
+def _listed_learners(sl_lib: Any, classify: bool) -> list[tuple[str, Learner]]:
+    if isinstance(sl_lib, str) or hasattr(sl_lib, "fit") or not isinstance(sl_lib, Iterable):
+        sl_lib = [sl_lib]
+    items = list(sl_lib.items() if isinstance(sl_lib, Mapping) else sl_lib)
     if not items:
         raise ValueError("sl_lib is empty. List at least one learner, or leave it out.")
     named: dict[str, Learner] = {}
     for position, item in enumerate(items, start=1):
         if isinstance(item, str):
-            # As in R, only propensities get the binomial version.
-            name, item = item, r_learner(item, classify=kind == "arms")
+            name, item = str(item), r_learner(item, classify)
         elif isinstance(item, tuple) and len(item) == 2:
             name, item = item
         else:

@@ -1,7 +1,9 @@
 """The keywords that the estimators share: their defaults, meanings and checks."""
 
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from numbers import Integral, Real
+from types import GeneratorType
 from typing import Any, Literal
 
 import numpy as np
@@ -107,6 +109,12 @@ class Options:
                 _is_whole(self.repeats) and 1 <= self.repeats <= MOST_REPEATS,
                 f"a whole number from 1 to {MOST_REPEATS}",
             ),
+            "folds": (
+                not _is_other_cv(self.folds),
+                "a label for each row or a splitter such as KFold(); a number goes in nsplits",
+            ),
+            # Each nuisance reads the list again, and its order decides the rounding.
+            "sl_lib": (not isinstance(self.sl_lib, Iterator | Set), "a list"),
             "calibrate": (_is_flag(self.calibrate), "True or False"),
             "allow_poor_overlap": (_is_flag(self.allow_poor_overlap), "True or False"),
             "progress": (self.progress is None or _is_flag(self.progress), "True, False or None"),
@@ -130,7 +138,7 @@ class Options:
         }
         for name, (is_valid, wanted) in valid.items():
             if not is_valid:
-                raise ValueError(f"{name} must be {wanted}; got {getattr(self, name)!r}.")
+                raise ValueError(f"{name} must be {wanted}; got {getattr(self, name)!r:.60}.")
         self._refuse_contradictions()
 
     def _refuse_contradictions(self) -> None:
@@ -161,6 +169,13 @@ class Options:
     def fold_labels(self) -> Columns:
         """`folds` if it labels the rows, and None otherwise."""
         return self.folds if self.splitter is None else None
+
+
+def _is_other_cv(folds: object) -> bool:
+    """Whether `folds` is a splitter's class, a count or (train, test) pairs."""
+    first = folds[0] if isinstance(folds, list | tuple) and folds else None
+    pairs = isinstance(first, list | tuple) and len(first) == 2 and np.ndim(first[0]) == 1
+    return pairs or isinstance(folds, type | Integral | GeneratorType)
 
 
 def _is_flag(value: object) -> bool:

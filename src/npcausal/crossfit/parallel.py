@@ -1,8 +1,10 @@
 """Fit every model in every fold, within one budget of threads."""
 
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -53,31 +55,55 @@ def held_out_predictions(
     small = sample.x.matrix.size < _SMALL_JOB_CELLS
     n_jobs = options.n_jobs or (1 if small else -1)
     failures: dict[str, LearnerError] = {}
+    predictions: Predictions = {}
     n_fits = len(models) * sum(int(folds.max()) + 1 for folds, _ in splits)
     with _progress_bar(n_fits, options.progress) as bar:
         for folds, seed in splits:
-            tasks = [(model, fold) for model in models for fold in range(folds.max() + 1)]
-            results = Parallel(n_jobs, prefer="threads", return_as="generator")(
-                delayed(_fit_fold)(model, sample, folds, fold, seed + fold) for model, fold in tasks
-            )
-            predictions = {
-                model: {m.name: np.empty((len(sample), len(model.columns))) for m in model.members}
-                for model in models
-            }
-            for (model, fold), by_member in zip(tasks, results, strict=True):
-                kept = predictions[model]
-                for name in list(kept):
-                    if not isinstance(result := by_member[name], LearnerError):
-                        kept[name][folds == fold] = result
-                    elif len(kept) > 1:
-                        del kept[name]
-                        failures.setdefault(name, result)
-                    else:
-                        raise result
-                bar.update()
+            predictions = _predict_split(models, sample, folds, seed, n_jobs, bar, failures)
             yield predictions
+    # A later pass over the same models must not meet, and report, the same failure again.
+    for model, kept in predictions.items():
+        model.members[:] = [member for member in model.members if member.name in kept]
     for failure in failures.values():
         warn(f"A member was dropped from the stack. {failure}")
+
+
+def _predict_split(
+    models: Sequence[Model],
+    sample: Sample,
+    folds: IntArray,
+    seed: int,
+    n_jobs: int,
+    bar: tqdm,
+    failures: dict[str, LearnerError],
+) -> Predictions:
+    tasks = [(model, fold) for model in models for fold in range(folds.max() + 1)]
+    predictions: Predictions = {
+        model: {m.name: np.empty((len(sample), len(model.columns))) for m in model.members}
+        for model in models
+    }
+    fatal: list[LearnerError] = []
+    # Threads that each save and restore the warning filters can leave the wrong ones behind.
+    with warnings.catch_warnings():
+        # After a fatal failure nothing new starts, and no thread is left running.
+        results = Parallel(n_jobs, prefer="threads", return_as="generator")(
+            delayed(_fit_fold)(model, sample, folds, fold, seed + fold)
+            for model, fold in takewhile(lambda _: not fatal, tasks)
+        )
+        for by_member, (model, fold) in zip(results, tasks, strict=False):
+            kept = predictions[model]
+            for name in list(kept):
+                if not isinstance(result := by_member[name], LearnerError):
+                    kept[name][folds == fold] = result
+                elif len(kept) > 1:
+                    del kept[name]
+                    failures.setdefault(name, result)
+                else:
+                    fatal.append(result)
+            bar.update()
+    if fatal:
+        raise fatal[0]
+    return predictions
 
 
 def _progress_bar(total: int, progress: bool | None) -> tqdm:
@@ -99,6 +125,8 @@ def _fit_fold(
         for member in model.members:
             try:
                 predicted = model.predict(member, sample, train, test, seed)
+                if predicted.shape != (expected := (len(test), len(model.columns))):
+                    raise ValueError(f"predictions have shape {predicted.shape}, not {expected}.")
                 if n_bad := np.count_nonzero(~np.isfinite(predicted)):
                     raise ValueError(f"{n_bad:,} predictions are NaN or infinite.")
                 results[member.name] = predicted
@@ -109,7 +137,5 @@ def _fit_fold(
                     f"in fold {fold + 1} of {folds.max() + 1}: {type(error).__name__}: {error}"
                 )
                 failure.__cause__ = error
-                if len(model.members) == 1:
-                    raise failure from error
                 results[member.name] = failure
     return results

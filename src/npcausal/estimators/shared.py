@@ -48,6 +48,7 @@ def shared_keywords(*, without: Collection[str]) -> Callable[[Callable[P, R]], C
 
 def sample_from(y: Columns, a: Columns, x: Columns, options: Options, **reading: Any) -> Sample:
     """Read and check the data that the arguments and shared keywords name."""
+    _refuse_unused_stack(options, has_instrument=reading.get("z") is not None)
     return read_sample(
         y,
         a,
@@ -62,3 +63,17 @@ def sample_from(y: Columns, a: Columns, x: Columns, options: Options, **reading:
         treated=options.treated,
         **reading,
     )
+
+
+def _refuse_unused_stack(options: Options, has_instrument: bool) -> None:
+    roles = ["outcome", "treatment", *(["instrument"] if has_instrument else [])]
+    if options.ps is not None:
+        roles.pop()
+    if options.missing == "mar":
+        roles.append("missingness")
+    keywords = [f"{role}_learner" for role in roles]
+    if options.sl_lib is not None and all(getattr(options, name) is not None for name in keywords):
+        raise ValueError(
+            f"Every nuisance has its own learner ({', '.join(keywords)}), so sl_lib would go "
+            "unused. Leave out sl_lib, or one of those."
+        )

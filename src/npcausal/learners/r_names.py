@@ -1,5 +1,7 @@
 """Counterparts of the learners that R's SuperLearner knows by name."""
 
+from collections.abc import Callable
+
 from npcausal._typing import Learner
 
 
@@ -7,12 +9,12 @@ def r_learner(name: str, classify: bool) -> Learner:
     """Return the scikit-learn estimator that plays the part of a name such as "SL.ranger"."""
     # Imported here because most calls never need these slow-loading modules.
     from sklearn import dummy, ensemble, linear_model, neighbors, neural_network, tree
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.model_selection import GridSearchCV
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
 
-    from npcausal.learners.ensemble import default_members
-
-    own = dict(default_members(classify))
+    from npcausal.learners import kernel, linear, splines
 
     def either(module: object, stem: str, **params: object) -> Learner:
         return getattr(module, stem + ("Classifier" if classify else "Regressor"))(**params)
@@ -21,47 +23,51 @@ def r_learner(name: str, classify: bool) -> Learner:
         return make_pipeline(StandardScaler(), *steps)
 
     def glm() -> Learner:
-        if classify:
-            return linear_model.LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-10)
-        return linear_model.LinearRegression()
+        if not classify:
+            return linear_model.LinearRegression()
+        # This penalty moves no digit that matters, but keeps collinear columns solvable.
+        return linear_model.LogisticRegression(C=1e7, solver="newton-cholesky", tol=1e-9)
 
     def lasso() -> Learner:
         if not classify:
-            return linear_model.LassoCV()
-        from sklearn.model_selection import GridSearchCV
-
-        model = linear_model.LogisticRegression(l1_ratio=1, solver="saga", tol=1e-3, max_iter=500)
+            return linear_model.LassoCV(alphas=30, tol=1e-3, max_iter=10_000)
+        model = linear_model.LogisticRegression(l1_ratio=1, solver="saga", tol=1e-2, max_iter=1000)
+        if model.get_params().get("penalty") == "l2":  # scikit-learn before 1.8
+            model.set_params(penalty="elasticnet")
         return GridSearchCV(model, {"C": [0.01, 0.1, 1]}, scoring="neg_log_loss", cv=3)
 
-    forest = either(ensemble, "RandomForest", min_samples_leaf=5, max_features=1 / 3)
-    boosting = either(ensemble, "HistGradientBoosting", learning_rate=0.05, max_leaf_nodes=8)
-    counterparts = {
-        "SL.mean": either(dummy, "Dummy"),
-        "SL.glm": scaled(glm()),
-        "SL.lm": scaled(linear_model.LinearRegression()),
-        "SL.speedglm": scaled(glm()),
-        "SL.glm.interaction": scaled(
-            PolynomialFeatures(interaction_only=True, include_bias=False), glm()
+    def network() -> Learner:
+        settings = {"solver": "lbfgs", "alpha": 1.0, "tol": 3e-3, "max_iter": 2000}
+        model = either(neural_network, "MLP", hidden_layer_sizes=4, activation="tanh", **settings)
+        return (
+            model if classify else TransformedTargetRegressor(model, transformer=StandardScaler())
+        )
+
+    products = PolynomialFeatures(interaction_only=True, include_bias=False)
+    counterparts: dict[tuple[str, ...], Callable[[], Learner]] = {
+        ("SL.mean",): lambda: either(dummy, "Dummy"),
+        ("SL.glm", "SL.speedglm"): lambda: scaled(glm()),
+        ("SL.lm",): lambda: scaled(linear_model.LinearRegression()),
+        ("SL.glm.interaction",): lambda: scaled(products, glm()),
+        ("SL.bayesglm", "SL.ridge"): lambda: either(linear, "RidgeGLM"),
+        ("SL.glmnet",): lambda: scaled(lasso()),
+        ("SL.gam",): lambda: scaled(SplineTransformer(n_knots=4), either(linear, "RidgeGLM")),
+        ("SL.earth", "SL.polymars"): lambda: either(splines, "AdaptiveSpline"),
+        ("SL.ksvm", "SL.svm"): lambda: either(kernel, "Kernel"),
+        ("SL.rpart",): lambda: either(tree, "DecisionTree", min_samples_leaf=20, max_depth=5),
+        ("SL.ranger", "SL.randomForest"): lambda: either(
+            ensemble, "RandomForest", min_samples_leaf=5, max_features=1 / 3
         ),
-        "SL.bayesglm": own["ridge"],
-        "SL.ridge": own["ridge"],
-        "SL.glmnet": scaled(lasso()),
-        "SL.gam": make_pipeline(SplineTransformer(n_knots=4), own["ridge"]),
-        "SL.earth": own.get("splines"),
-        "SL.polymars": own.get("splines"),
-        "SL.ksvm": own.get("kernel"),
-        "SL.svm": own.get("kernel"),
-        "SL.rpart": either(tree, "DecisionTree", min_samples_leaf=20, max_depth=5),
-        "SL.ranger": forest,
-        "SL.randomForest": forest,
-        "SL.gbm": boosting,
-        "SL.xgboost": boosting,
-        "SL.knn": scaled(either(neighbors, "KNeighbors", n_neighbors=10)),
-        "SL.nnet": scaled(either(neural_network, "MLP", hidden_layer_sizes=(8,), solver="lbfgs")),
+        ("SL.gbm", "SL.xgboost"): lambda: either(
+            ensemble, "HistGradientBoosting", learning_rate=0.05, max_leaf_nodes=8
+        ),
+        ("SL.knn",): lambda: scaled(either(neighbors, "KNeighbors", n_neighbors=10)),
+        ("SL.nnet",): lambda: scaled(network()),
     }
-    if name not in counterparts:
+    by_name = {alias: build for aliases, build in counterparts.items() for alias in aliases}
+    if name not in by_name:
         raise ValueError(
             f"sl_lib has the unknown name {name!r}. Pass an estimator, or one of: "
-            f"{', '.join(counterparts)}."
+            f"{', '.join(by_name)}."
         )
-    return counterparts[name]
+    return by_name[name]()
