@@ -98,12 +98,12 @@ def from_narwhals(series: nw.Series[Any]) -> pd.Series:
     """Convert through numpy, because polars needs pyarrow for a direct conversion."""
     if series.dtype not in (nw.Categorical, nw.Enum):
         return pd.Series(series.to_numpy())
+    if isinstance(series.dtype, nw.Enum):
+        return pd.Series(pd.Categorical(series.to_list(), series.dtype.categories, ordered=True))
+    if series.implementation.is_pyarrow() and nw.is_ordered_categorical(series):
+        return series.to_native().to_pandas()
     # The order of an unordered dictionary is an accident of which row came first.
-    ordered = series.dtype == nw.Enum or (
-        series.implementation.is_pyarrow() and nw.is_ordered_categorical(series)
-    )
-    order = series.cat.get_categories().to_list() if ordered else None
-    return pd.Series(pd.Categorical(series.to_list(), categories=order, ordered=ordered))
+    return pd.Series(pd.Categorical(series.to_list()))
 
 
 def shared_index(variables: Sequence[Variable]) -> pd.Index:

@@ -40,8 +40,10 @@ def _control_score(label: str, labels: Sequence[str]) -> int:
     whole = "".join(words) or folded(label)
     others = {"".join(_words(other)) for other in labels} - {""}
     if any(whole == negation + other for negation in _NEGATIONS for other in others):
-        return 4
+        return 5
     if whole in _CONTROL_WORDS:
+        return 4
+    if words[:1] in (["no"], ["not"]):
         return 3
     if _CONTROL_WORDS.intersection(words):
         return 2

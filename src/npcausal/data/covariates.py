@@ -36,15 +36,16 @@ class Encoded:
 
 def encode(x: Variable, notes: list[str]) -> Encoded:
     frame = x.frame
-    positions = np.arange(frame.shape[1])
+    positions: IntArray = np.arange(frame.shape[1])
+    dates: set[int] = set()
     if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in frame.dtypes):
         matrix = frame.to_numpy(dtype=float)  # no copy if these are floats already
-        names, sources, dates = [x.name_of(position) for position in positions], positions, set()
+        names, sources = [x.name_of(position) for position in positions], positions
     else:
         matrix, names, sources, dates = _encode_columns(x, notes)
     finite = bool(np.isfinite(matrix).all())
     if not finite:
-        for column in np.flatnonzero(np.isinf(matrix).any(axis=0)):
+        for column in np.flatnonzero(np.isinf(matrix).any(axis=0)).tolist():
             refuse_infinity(matrix[:, column], frame.index, x.title_of(sources[column]))
     for column in whole_number_columns(matrix):
         if (source := sources[column]) not in dates:

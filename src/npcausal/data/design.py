@@ -8,7 +8,7 @@ import pandas as pd
 from npcausal._typing import FloatArray, IntArray
 from npcausal.data.containers import Variable
 from npcausal.data.messages import counted, in_rows
-from npcausal.data.text import MISSING_WORDS, read_numbers
+from npcausal.data.text import MISSING_WORDS, clean_numbers, read_numbers
 from npcausal.data.values import (
     Levels,
     folded,
@@ -51,8 +51,9 @@ def read_folds(folds: Variable) -> IntArray:
     """Codes from zero, in the order of the sorted labels."""
     levels = _groups(folds, "fold", "Pass nsplits=1 for no splitting.")
     labels = levels.labels
-    order = sorted(range(len(labels)), key=lambda position: natural_order(labels[position]))
-    return np.argsort(order)[levels.codes]
+    numbers = clean_numbers(labels)
+    keys = list(map(natural_order, labels)) if numbers is None else numbers.tolist()
+    return np.argsort(sorted(range(len(labels)), key=keys.__getitem__))[levels.codes]
 
 
 def _groups(variable: Variable, noun: str, alternative: str) -> Levels:

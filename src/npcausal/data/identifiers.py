@@ -20,7 +20,7 @@ _IDENTIFIER_NAME = re.compile(
 )
 _MEASUREMENT_NAME = re.compile(
     r"\b(year|month|week|day|hour|time|date|period|trend|rank|age|income|wage|salary|earning|"
-    r"price|cost|amount|score|dose|distance|size|population)s?\b"
+    r"price|cost|amount|score|dose|distance|size|population)s?\b|^t$"
 )
 _FEWEST_VALUES = 20  # fewer distinct values than this can happen to anything
 _REMEDY = (

@@ -27,6 +27,8 @@ def propensity_variable(ps: Columns, source: Source, rows: int) -> Variable:
     if isinstance(ps, Real) or (isinstance(ps, np.ndarray) and ps.ndim == 0):
         return as_variable(np.full(rows, float(ps)), "ps")
     if isinstance(ps, Mapping):
+        if len(ps) < 2:
+            raise ValueError(f"`ps` as a dict has {counted(len(ps), 'arm')}. Give every arm's.")
         columns = {arm: np.full(rows, p) if np.ndim(p) == 0 else p for arm, p in ps.items()}
         return as_variable(columns, "ps")
     if isinstance(ps, list | tuple | np.ndarray) and len(ps) != rows:
@@ -43,11 +45,7 @@ def read_known_propensity(
     given = [_probabilities(ps, position) for position in range(ps.frame.shape[1])]
     if len(given) == 1 and len(arms.labels) == 2:
         matrix = np.column_stack([1 - given[0], given[0]])
-        # A column named after the reference arm, as in {"placebo": 0.7}.
-        if ps.named and arm_key(ps.frame.columns[0]) == arm_key(arms.labels[0]):
-            matrix = matrix[:, ::-1]
-        else:
-            _check_direction(matrix, ps, arms, clusters, notes)
+        _check_direction(matrix, ps, arms, clusters, notes)
     elif len(given) == len(arms.labels):
         matrix = _in_order_of_arms(np.column_stack(given), ps, arms)
     else:
@@ -114,6 +112,12 @@ def _in_order_of_arms(matrix: FloatArray, ps: Variable, arms: Arms) -> FloatArra
     positions = _columns_by_label(ps.frame.columns, arms.labels) if ps.named else None
     if positions is not None:
         return matrix[:, positions]
+    keys = set(map(arm_key, arms.labels))
+    if any(isinstance(name, str) and arm_key(name) in keys for name in ps.frame.columns):
+        raise ValueError(
+            f"The columns of `ps`, {quoted(list(ps.frame.columns))}, name only some of the arms "
+            f"{quoted(arms.labels)}. Name one column for each."
+        )
     as_listed = matrix[:, [arms.listed_order.index(label) for label in arms.labels]]
     if not np.array_equal(as_listed, matrix):
         raise ValueError(

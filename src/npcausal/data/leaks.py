@@ -12,6 +12,7 @@ from npcausal.data.covariates import Encoded
 from npcausal.data.messages import counted, quoted
 from npcausal.data.recodings import (
     beyond_chance,
+    fits_anything,
     follows,
     is_function,
     is_recoded_outcome,
@@ -37,7 +38,8 @@ def refuse_leak(target: Target, encoded: Encoded, x: Covariates, arms: IntArray)
     if not len(x.informative):
         return
     observed = np.flatnonzero(~np.isnan(target.values))
-    screen = _screen(target, observed, max(SCREEN_ROWS, 3 * min(len(x.informative), 300)))
+    enough = max(SCREEN_ROWS, 3 * min(len(x.informative), _MAX_COLUMNS_COMBINED))
+    screen = _screen(target, observed, enough)
     _refuse_single_column(target, encoded, x, arms, observed, screen)
     _refuse_combination(target, encoded, x, observed, screen)
 
@@ -64,17 +66,18 @@ def _refuse_single_column(
     is_outcome, width = target.role == "outcome", len(encoded.names)
     block = np.hstack([encoded.matrix[screen], x.matrix[screen, width:]])
     determined, monotone = follows(block, target.values[screen])
-    for column in np.flatnonzero(determined | (monotone & is_outcome)):
+    for column in np.flatnonzero(determined | (monotone & is_outcome)).tolist():
         values = (encoded.matrix if column < width else x.matrix)[:, column]
         rows = observed[~np.isnan(values[observed])]
         values, goal = values[rows], target.values[rows]
         source = _source(column, encoded, x)
-        if _shares_name(target, encoded.x, source) and is_function(values, of=goal):
-            leaks = True  # at any sample size
-        elif is_outcome:
-            leaks = is_recoded_outcome(values, goal, arms[rows], len(x.informative))
+        same_name = _shares_name(target, encoded.x, source)  # then it is no chance, at any size
+        if is_outcome:
+            leaks = same_name and np.array_equal(values, goal)
+            leaks = leaks or is_recoded_outcome(values, goal, arms[rows], len(x.informative))
         else:
-            leaks = is_function(values, of=goal) and beyond_chance(values, len(x.informative))
+            leaks = is_function(values, of=goal)
+            leaks = leaks and (same_name or beyond_chance(values, len(x.informative)))
         if leaks:
             relation = "is a copy or recoding of" if column < width else "has gaps that reveal"
             raise ValueError(
@@ -98,12 +101,13 @@ def _refuse_combination(
         return
     columns, goal = columns[terms], target.values[observed]
     sources = sorted({_source(column, encoded, x) for column in columns})
-    # One covariate whose levels decide the arm is a lack of overlap, which is judged later.
-    if target.role != "outcome" and len(sources) == 1:
+    # A category whose levels decide the arm is a lack of overlap, which is judged later.
+    if target.role != "outcome" and np.bincount(encoded.sources)[sources].max() > 1:
         return
     if not beyond_chance(goal, len(x.informative) ** len(columns)):
         return
-    if linear_terms(x.matrix[np.ix_(observed, columns)], goal) is not None:
+    block = x.matrix[np.ix_(observed, columns)]
+    if not fits_anything(block) and linear_terms(block, goal) is not None:
         names = [encoded.x.name_of(source) for source in sources]
         raise ValueError(
             f"The {target.role} {target.variable.title} can be computed exactly from "
@@ -116,14 +120,14 @@ def _refuse_combination(
 def _terms_in_complete_rows(
     target: Target, x: Covariates, observed: IntArray, screen: IntArray
 ) -> tuple[IntArray | None, IntArray]:
-    flags = sorted(set(x.gap_flags.values()))
+    flags = np.unique(list(x.gap_flags.values()))
     screen = screen[~x.matrix[np.ix_(screen, flags)].any(axis=1)]
     if len(screen) < len(x.informative) + _SPARE_ROWS:
         return None, observed
     terms = linear_terms(x.matrix[np.ix_(screen, x.informative)], target.values[screen])
     if terms is None:
         return None, observed
-    flags = [x.gap_flags[column] for column in x.informative[terms] if column in x.gap_flags]
+    flags = np.array([x.gap_flags[at] for at in x.informative[terms] if at in x.gap_flags], int)
     return terms, observed[~x.matrix[np.ix_(observed, flags)].any(axis=1)]
 
 

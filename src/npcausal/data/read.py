@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from npcausal._typing import BoolArray, Columns, FloatArray
+from npcausal._typing import BoolArray, Columns, FloatArray, IntArray
 from npcausal.data.arms import read_instrument, read_treatment
 from npcausal.data.containers import Variable, shared_index
 from npcausal.data.covariates import complete, encode
@@ -70,7 +70,7 @@ class _Rows:
             frozenset(digests),
         )
 
-    def fold_labels(self) -> Any:
+    def fold_labels(self) -> IntArray | None:
         return read_folds(self.given["folds"]) if "folds" in self.given else None
 
 
@@ -168,7 +168,7 @@ def read_points(
             f"{points.title_of(column)} is missing {in_rows(gaps[:, column], rows.index)}. "
             'Pass missing="drop" to use the complete rows.'
         )
-    rows.drop(gaps.any(axis=1), "with a missing value")
+    rows.drop(gaps.sum(axis=1) > 0, "with a missing value")
     points = rows.given["z"]
     positions = range(points.frame.shape[1])
     columns = [_coordinate(points, position) for position in positions]

@@ -19,9 +19,10 @@ _LOG_ODDS_AGAINST_CHANCE = math.log(1e6)
 _ROUNDING = 1e-5  # of a typical deviation: what survives storage as 32-bit floats
 _FEWEST_ROWS_FOR_RANKS = 50  # in fewer, a strong predictor can rank every row correctly
 _ROWS_AROUND_CUT = 10
+_MOST_CODES = 20
 
 
-def beyond_chance(values: FloatArray, candidates: float) -> bool:
+def beyond_chance(values: FloatArray, candidates: int) -> bool:
     """Whether the values have too many arrangements for any of `candidates` to match by luck."""
     counts = np.bincount(pd.factorize(values)[0])
     log_arrangements = gammaln(len(values) + 1) - gammaln(counts + 1).sum()
@@ -65,6 +66,12 @@ def linear_terms(block: FloatArray, target: FloatArray) -> IntArray | None:
     return np.flatnonzero(np.abs(coefficients) > 10 * tolerance)
 
 
+def fits_anything(block: FloatArray) -> bool:
+    """Whether a few distinct rows repeat, as with many measurements on a few clusters."""
+    are_indicators = ((block == 0) | (block == 1)).all()
+    return not are_indicators and len(pd.DataFrame(block).drop_duplicates()) < block.shape[1] + 3
+
+
 def is_recoded_outcome(column: FloatArray, y: FloatArray, arms: IntArray, candidates: int) -> bool:
     """Whether the column relabels, transforms or coarsens the outcome, or the reverse."""
     determined, monotone = (found[0] for found in follows(column[:, None], y))
@@ -72,8 +79,10 @@ def is_recoded_outcome(column: FloatArray, y: FloatArray, arms: IntArray, candid
     if not (from_y or gives_y) or not beyond_chance(column if from_y else y, candidates):
         return False
     if from_y and gives_y:
+        # Repeated rows pair up any two variables, so only small sets of codes count as labels.
+        relabelled = determined and _are_codes(y) and _are_codes(column)
         ranks_agree = monotone and len(y) >= _FEWEST_ROWS_FOR_RANKS
-        return bool(determined or ranks_agree or linear_terms(column[:, None], y) is not None)
+        return bool(relabelled or ranks_agree or linear_terms(column[:, None], y) is not None)
     if not monotone or len(y) < _FEWEST_ROWS_FOR_RANKS:
         return False
     if gives_y:
@@ -81,6 +90,11 @@ def is_recoded_outcome(column: FloatArray, y: FloatArray, arms: IntArray, candid
     # An outcome without noise, such as 2x + a, reveals its covariate.
     noiseless = is_function(y, of=pd.factorize(column)[0] * (arms.max() + 1) + arms)
     return not noiseless and _is_cut_from(coarse=column, fine=y)
+
+
+def _are_codes(values: FloatArray) -> bool:
+    distinct = pd.unique(values)
+    return len(distinct) <= _MOST_CODES and bool((distinct == np.round(distinct)).all())
 
 
 def _is_cut_from(coarse: FloatArray, fine: FloatArray) -> bool:
@@ -95,10 +109,13 @@ def _is_cut_from(coarse: FloatArray, fine: FloatArray) -> bool:
     if len(inner_steps) <= len(cuts) / 4:  # light rounding, which merges few values
         return True
     if len(cuts) >= 4:
-        return bool(np.median(steps[is_cut]) <= 4 * np.median(inner_steps))
+        unit = np.diff(np.unique(coarse)).min()
+        rounded = 0.45 * unit <= np.abs(coarse[order] - fine).max() <= unit
+        # The narrower cuts, since those in the tails are wide in any case.
+        return bool(rounded or np.quantile(steps[is_cut], 0.25) <= 1.5 * np.median(inner_steps))
     groups = np.split(fine, cuts)
     spread = min(group.std() for group in groups if group[0] < group[-1])
-    crowded = max(spread / 2, steps[steps > 0].min())
+    crowded = max(spread, steps[steps > 0].min())
     return any(
         above[_ROWS_AROUND_CUT - 1] - below[-_ROWS_AROUND_CUT] <= crowded
         for below, above in pairwise(groups)

@@ -24,7 +24,7 @@ def screen_rows(rows: int, count: int = SCREEN_ROWS) -> IntArray:
 def digest(*arrays: Any) -> str:
     hashed = hashlib.sha256()
     for array in arrays:
-        hashed.update(np.ascontiguousarray(array + 0).ravel())  # adding zero turns -0.0 into 0.0
+        hashed.update((array + 0).tobytes())  # adding zero turns -0.0 into 0.0
     return hashed.hexdigest()
 
 
