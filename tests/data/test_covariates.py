@@ -57,6 +57,7 @@ def test_two_levels_equal_zeros_and_ones(study, values):
         (cycled("2010-11", "2011-12", "2012-13"), 3),
         (cycled("Jan", "Feb", "May"), 3),
         (cycled("EU", "NA", "n/a"), 3),
+        (cycled("Z\u00fcrich", "Zu\u0308rich", "Bern"), 1),
         (cycled("AA", "Aa", "aa"), 3),
         (cycled("Male", "male", "FEMALE", "Female "), 1),
         (cycled(*(f"state {number}" for number in range(60))), 60),

@@ -24,7 +24,8 @@ def test_yes_no_outcomes(study, no, yes, dtype):
     sample = read(study.assign(y=event.map({0: no, 1: yes}).astype(dtype)), missing="mar")
     np.testing.assert_array_equal(sample.y, event)
     assert sample.binary_outcome
-    assert sample.notes == (
+    assert sample.notes[0].startswith("The outcome is missing in 5 of 200 rows")
+    assert sample.notes[1:] == (
         () if yes == 1 else (f"The outcome is 1 for '{yes}' and 0 for '{no}'.",)
     )
 

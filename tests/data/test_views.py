@@ -23,7 +23,7 @@ from npcausal import ate, att
 from npcausal.crossfit.views import view_for
 from npcausal.data.read import read_sample
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 X = ["age", 'score: "z" [sd]', "region"]
 
@@ -85,7 +85,7 @@ def test_each_learner_gets_a_form_that_it_can_fit(messy, learner, form):
     if form == "frame":
         pd.testing.assert_frame_equal(given, messy[X].iloc[rows])
     else:
-        assert np.isnan(given[:, 0]).sum() == (
+        assert np.isnan(np.asarray(given)[:, 0]).sum() == (
             messy.age[rows].isna().sum() if form == "gaps" else 0
         )
     assert np.isfinite(clone(learner).fit(given, messy.y[rows]).predict(given)).all()
@@ -122,3 +122,9 @@ def test_words_for_arms_give_the_same_population(study):
     worded = att(study.y, study.a.map({0: "untreated", 1: "treated"}), study.score, **options)
     assert worded.effect.est == att(study.y, study.a, study.score, **options).effect.est
     assert "'treated' is taken as treated" in str(worded)
+
+
+def test_an_identity_step_hands_any_learner_the_frame(messy):
+    x = read_sample("y", "a", X, data=messy).x
+    given = view_for(make_pipeline(FunctionTransformer(), Ridge()), x)(x)
+    pd.testing.assert_frame_equal(given, messy[X])

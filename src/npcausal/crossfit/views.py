@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from operator import attrgetter
 from typing import Any
 
@@ -39,9 +40,17 @@ def view_for(learner: Learner, x: Covariates) -> Callable[[Covariates], Any]:
     """Decide once what `learner` is fitted on; the result applies to any subset of `x`."""
     if x.frame is not None and _wants_frame(learner, x.frame):
         return attrgetter("frame")
-    if x.gap_flags and _accepts_gaps(learner):
-        return Covariates.with_gaps
-    return attrgetter("matrix")
+    keep_gaps = bool(x.gap_flags) and _accepts_gaps(learner)
+    numbers = Covariates.with_gaps if keep_gaps else attrgetter("matrix")
+    if any(type(part).__module__.startswith("lightgbm.") for part in _first_parts(learner)):
+        return partial(_plainly_named, numbers)
+    return numbers
+
+
+def _plainly_named(numbers: Callable[[Covariates], Any], x: Covariates) -> pd.DataFrame:
+    """LightGBM rejects punctuation in names, and before 4.7 it warns if there are none."""
+    matrix = numbers(x)
+    return pd.DataFrame(matrix, columns=[f"x{at}" for at in range(matrix.shape[1])], copy=False)
 
 
 def _wants_frame(learner: Learner, frame: pd.DataFrame) -> bool:

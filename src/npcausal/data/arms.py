@@ -40,7 +40,7 @@ def arm_key(value: Any) -> Hashable:
     """Equal for every way of writing one arm: 1, 1.0, '1' and True."""
     label = label_of(value)
     number = clean_number(label)
-    word = folded(label)
+    word = folded(label).rstrip(".")
     return {"false": 0.0, "true": 1.0}.get(word, word) if number is None else number
 
 

@@ -64,6 +64,8 @@ def as_variable(value: Columns, argument: str) -> Variable:
         return Variable(argument, value, named=True, indexed=True)
     if isinstance(value, pd.Series):
         return Variable(argument, value.to_frame(), named=value.name is not None, indexed=True)
+    if isinstance(value, pd.MultiIndex):
+        return Variable(argument, value.to_frame(index=False), named=True)
     if isinstance(value, pd.Index | pd.api.extensions.ExtensionArray):
         return Variable(argument, pd.Series(value).to_frame())
     if isinstance(value, Mapping):
@@ -96,6 +98,8 @@ def as_variable(value: Columns, argument: str) -> Variable:
 
 def from_narwhals(series: nw.Series[Any]) -> pd.Series:
     """Convert through numpy, because polars needs pyarrow for a direct conversion."""
+    if series.dtype.is_nested():
+        return pd.Series(series.to_list())
     if series.dtype not in (nw.Categorical, nw.Enum):
         return pd.Series(series.to_numpy())
     if isinstance(series.dtype, nw.Enum):

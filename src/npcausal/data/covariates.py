@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 
@@ -112,7 +113,7 @@ def _encode_columns(
 
 def _tidied(levels: Levels, name: str, notes: list[str]) -> Levels:
     """Sort the levels, so that no dtype changes their order, and merge stray spellings."""
-    labels = [" ".join(label.split()) for label in levels.labels]
+    labels = [" ".join(unicodedata.normalize("NFC", label).split()) for label in levels.labels]
     if groups := lookalikes(sorted(set(labels)), str.casefold):
         merge = all(_case_is_incidental(label) for group in groups for label in group)
         notes.append(

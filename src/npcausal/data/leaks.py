@@ -44,6 +44,11 @@ def refuse_leak(target: Target, encoded: Encoded, x: Covariates, arms: IntArray)
     _refuse_combination(target, encoded, x, observed, screen)
 
 
+def refuse_same_column(y: Variable, a: Variable) -> None:
+    if _shares_name(y, a, 0) and y.column.equals(a.column):
+        raise ValueError(f"`y` and `a` are both the column '{y.name_of(0)}'. Name two columns.")
+
+
 def _screen(target: Target, observed: IntArray, count: int) -> IntArray:
     """Scattered rows, with some from each arm or each extreme of the outcome, however rare."""
     if len(observed) <= count:
@@ -71,7 +76,8 @@ def _refuse_single_column(
         rows = observed[~np.isnan(values[observed])]
         values, goal = values[rows], target.values[rows]
         source = _source(column, encoded, x)
-        same_name = _shares_name(target, encoded.x, source)  # then it is no chance, at any size
+        # A match under the same name is no coincidence, however few the rows.
+        same_name = _shares_name(target.variable, encoded.x, source)
         if is_outcome:
             leaks = same_name and np.array_equal(values, goal)
             leaks = leaks or is_recoded_outcome(values, goal, arms[rows], len(x.informative))
@@ -137,5 +143,5 @@ def _source(column: int, encoded: Encoded, x: Covariates) -> int:
     return int(encoded.sources[flagged.get(column, column)])
 
 
-def _shares_name(target: Target, x: Variable, source: int) -> bool:
-    return target.variable.named and x.named and target.variable.name_of(0) == x.name_of(source)
+def _shares_name(variable: Variable, other: Variable, position: int) -> bool:
+    return variable.named and other.named and variable.name_of(0) == other.name_of(position)

@@ -14,7 +14,7 @@ from npcausal.data.containers import Variable, shared_index
 from npcausal.data.covariates import complete, encode
 from npcausal.data.design import read_clusters, read_folds, read_weights, with_mean_one
 from npcausal.data.known_propensity import propensity_variable, read_known_propensity
-from npcausal.data.leaks import Target, refuse_leak
+from npcausal.data.leaks import Target, refuse_leak, refuse_same_column
 from npcausal.data.lookup import Source
 from npcausal.data.messages import counted, in_rows
 from npcausal.data.outcome import read_outcome
@@ -107,6 +107,7 @@ def read_sample(
     _settle_missing_outcomes(rows, missing)
 
     given, notes = rows.given, rows.notes
+    refuse_same_column(given["y"], given["a"])
     outcome = read_outcome(given["y"], notes)
     arms = read_treatment(
         given["a"], notes, reference=reference, treated=treated, two_arms=two_arms
@@ -222,7 +223,12 @@ def _settle_missing_outcomes(rows: _Rows, missing: str) -> None:
         raise ValueError(f"{y.title} is missing in all {counted(len(y), 'row')}. Check the column.")
     if missing == "drop":
         rows.drop(gaps, "with a missing outcome")
-    elif missing == "raise" and gaps.any():
+    elif missing == "mar" and gaps.any():
+        rows.notes.append(
+            f"The outcome is missing in {gaps.sum():,} of {counted(len(y), 'row')}, and is "
+            "assumed missing at random given treatment and covariates."
+        )
+    elif gaps.any():
         raise ValueError(
             f"{y.title} is missing {in_rows(gaps, rows.index)}, of {len(y):,}. Pass "
             'missing="mar" to adjust for outcomes that are missing at random given treatment and '

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from npcausal.data.containers import from_narwhals
 from npcausal.data.messages import in_rows, quoted
 
 _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+_INVISIBLE = re.compile(r"[\s\u200b\ufeff]")
 _DAY = np.timedelta64(1, "D")
 
 
@@ -59,7 +61,8 @@ def label_of(value: Any) -> str:
 
 
 def folded(label: str) -> str:
-    return "".join(label.split()).casefold()
+    """A label without its case, its spaces and the many encodings of one letter."""
+    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", label)).casefold()
 
 
 def natural_order(label: str) -> tuple[list[Any], str]:
@@ -145,7 +148,7 @@ def refuse_lookalikes(
     if groups := lookalikes(levels.labels, key):
         rows = levels.rows_with([label in groups[0] for label in levels.labels])
         raise ValueError(
-            f"{title} has labels that differ only in case, spaces or type: {quoted(groups[0])}, "
+            f"{title} has labels that differ only in case, spaces or form: {quoted(groups[0])}, "
             f"{in_rows(rows, index)}. Spell them alike, as with "
             ".astype(str).str.strip().str.lower(), or rename them if they really differ."
         )
