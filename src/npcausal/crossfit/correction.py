@@ -1,12 +1,116 @@
-"""Remove the second-order remainder by an undersmoothed regression of held-out residuals."""
+"""Estimate the one-step estimator's second-order remainder, and take it away.
 
-from npcausal._typing import FloatArray
-from npcausal.crossfit.record import HeldOut
+A score with slope c in a regression μ has the remainder E{c·(μ̂ − μ)}. The held-out residuals,
+regressed on a rich basis with a deliberately light ridge, give δ̂ ≈ μ − μ̂, and c·δ̂ is added to
+the score. Each row's δ̂ comes from the other rows' residuals, so Σ c·δ̂ is a second-order
+U-statistic in the manner of Robins et al. (2008).
+"""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve
+
+from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.data.sample import Sample
-from npcausal.influence.protocol import Regression
+from npcausal.learners.series import SeriesBasis
+
+T = dict(df=1.8, groups=10, own=24, size=500, rows=0.6)
+# Rows × features², which limits the basis on very long data.
+_MOST_WORK = 2e10
 
 
-def corrected_regression(
-    request: Regression, mu: FloatArray, columns: list[int], propensity: HeldOut, sample: Sample
-) -> FloatArray:
-    return mu
+def correction_basis(sample: Sample, arms: IntArray) -> SeriesBasis:
+    """Build a basis that favours the covariates which predict the arms or the outcome."""
+    n = len(sample)
+    size = int(min(T["rows"] * n + 2, T["size"], max(np.sqrt(_MOST_WORK / n), 100)))
+    outcome = np.where(sample.observed, sample.y, np.nanmean(sample.y))
+    in_arm = arms[:, None] == np.arange(arms.max() + 1)
+    targets = np.column_stack([outcome, in_arm[:, 1:] if in_arm.shape[1] == 2 else in_arm])
+    return SeriesBasis(sample.x.varying, targets, sample.weights, size)
+
+
+def second_order_terms(
+    residuals: FloatArray,
+    slopes: Mapping[tuple[str, int], FloatArray],
+    basis: SeriesBasis,
+    sample: Sample,
+) -> dict[tuple[str, int], tuple[FloatArray, FloatArray]]:
+    """Return, for each score and column, c·δ̂ and each row's effect on the other rows' c·δ̂.
+
+    `residuals` is rows × arms, with NaN wherever there is none. The second term is what a
+    jackknife adds to the influence values; the estimate already holds it.
+    """
+    seen = ~np.isnan(residuals)
+    used, residual = seen.any(axis=1), np.nansum(residuals, axis=1)
+    scale = np.abs(residual).max() or 1
+    design = _ArmDesign(basis, seen)
+    weights = sample.weights * used
+    units = np.arange(len(sample)) if sample.units.clusters is None else sample.units.clusters
+    n_groups = min(T["groups"], units.max() + 1)
+    groups = [np.flatnonzero(units % n_groups == group) for group in range(n_groups)]
+    c, slope_arms = np.array(list(slopes.values())), [arm for _, arm in slopes]
+    c_scale = np.abs(c).max()
+
+    grams, moments, imbalance = [], [], np.zeros((design.size, len(c)))
+    for rows in groups:
+        features = basis(sample.x.take(rows).varying)
+        root_weights = np.sqrt(weights[rows]).astype("f")
+        own = design.at_own_arm(features, rows) * root_weights
+        grams.append(own @ own.T)
+        moments.append(own @ (residual[rows] / scale * root_weights).astype("f"))
+        sums = features @ (c[:, rows] * sample.weights[rows] / c_scale).T.astype("f")
+        imbalance += design.spread(sums, slope_arms)
+
+    gram, moment = np.sum(grams, axis=0, dtype=float), np.sum(moments, axis=0, dtype=float)
+    n_effective = weights.sum() ** 2 / np.sum(weights**2)
+    gram += np.diag(_penalties(np.diag(gram), design.prior, T["df"] * n_effective**0.65))
+    balancing = cho_solve(cho_factor(gram, check_finite=False), imbalance).astype("f")
+
+    shifts, effects = np.empty_like(c), np.empty_like(c)
+    for rows, own_gram, own_moment in zip(groups, grams, moments, strict=True):
+        others = cho_factor((gram - own_gram).T, overwrite_a=True, check_finite=False)
+        coefficients = cho_solve(others, moment - own_moment, check_finite=False).astype("f")
+        features = basis(sample.x.take(rows).varying)
+        own = design.at_own_arm(features, rows)
+        delta = scale * (design.gather(coefficients, slope_arms) @ features).astype(float)
+        shifts[:, rows] = c[:, rows] * delta
+        left = used[rows] * (residual[rows] - scale * (coefficients @ own).astype(float))
+        effects[:, rows] = c_scale * left * (balancing.T @ own)
+    return {key: pair for key, pair in zip(slopes, zip(shifts, effects, strict=True), strict=True)}
+
+
+class _ArmDesign:
+    """The basis, shared by the arms, followed by each arm's own copy of its leading features."""
+
+    def __init__(self, basis: SeriesBasis, in_arm: BoolArray) -> None:
+        self.in_arm = in_arm
+        n_arms, self.shared = in_arm.shape[1], len(basis.prior)
+        self.own = min(max(T["own"] // n_arms, 1), self.shared)
+        self.prior = np.r_[basis.prior, np.tile(basis.prior[: self.own] / 4, n_arms)]
+        self.size = len(self.prior)
+
+    def at_own_arm(self, features: FloatArray, rows: IntArray) -> FloatArray:
+        by_arm = self.in_arm[rows].T[:, None] * features[: self.own]
+        return np.vstack([features, by_arm.reshape(-1, len(rows))])
+
+    def spread(self, sums: FloatArray, arms: list[int]) -> FloatArray:
+        """From sums over the shared basis, a column for each of `arms`, to sums over the design."""
+        by_arm = sums[: self.own] * (np.arange(self.in_arm.shape[1])[:, None, None] == arms)
+        return np.vstack([sums, by_arm.reshape(-1, len(arms))])
+
+    def gather(self, coefficients: FloatArray, arms: list[int]) -> FloatArray:
+        """From coefficients on the design to those on the shared basis, for each of `arms`."""
+        shared = np.tile(coefficients[: self.shared], (len(arms), 1))
+        shared[:, : self.own] += coefficients[self.shared :].reshape(-1, self.own)[arms]
+        return shared
+
+
+def _penalties(squared_norms: FloatArray, prior: FloatArray, freedom: float) -> FloatArray:
+    """Penalties, inverse to the prior, that would leave orthogonal features this much freedom."""
+    signal = (squared_norms * np.where(np.isfinite(prior), prior, 0))[:, None]
+    strengths = (signal.sum() + 1e-12) * np.logspace(1, -9, 101)
+    freedoms = np.sum(signal / (signal + strengths), axis=0)
+    strength = np.interp(min(freedom, 0.8 * freedoms[-1]), freedoms, strengths)
+    # The floor outweighs the Gram matrix's rounding error, and steadies the constants.
+    return strength / prior + 1e-4 * squared_norms + 1e-3

@@ -1,22 +1,25 @@
 """Cross-fit an estimand: learn its nuisances in folds, and score each fold's held-out rows."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from npcausal._typing import FloatArray
-from npcausal.crossfit.folds import assign_folds, rows_by_fold
+from npcausal.crossfit.correction import correction_basis
+from npcausal.crossfit.folds import assign_folds
+from npcausal.crossfit.models import Model
 from npcausal.crossfit.options import DEFAULT_FOLDS, Options
 from npcausal.crossfit.overlap import check_overlap
 from npcausal.crossfit.parallel import held_out_predictions, one_thread
 from npcausal.crossfit.plan import check_arm_sizes, plan_models
 from npcausal.crossfit.pooling import pool, stack_weights_of
+from npcausal.crossfit.propensity import lower_bounds
 from npcausal.crossfit.record import Split
+from npcausal.crossfit.scoring import Scores, score_split
 from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
-from npcausal.influence.protocol import Estimand, Propensity
+from npcausal.influence.protocol import Estimand, Propensity, Regression, Request
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,13 +46,16 @@ def cross_fit(
         (assign_folds(sample, options, rng), int(rng.integers(2**30)))
         for _ in range(options.repeats)
     ]
-    for request in requests.values():
-        if isinstance(request, Propensity):
-            check_arm_sizes(request, sample, plans[0][0], own_folds=options.folds is not None)
+    propensities = [request for request in requests.values() if isinstance(request, Propensity)]
+    for request in propensities:
+        lower_bounds(request, sample.weights, options.clip)  # refuses a clip that cannot hold
+        for folds, _ in plans:
+            check_arm_sizes(request, sample, folds, own_folds=options.folds is not None)
 
     weights = None
     splits: list[Split] = []
-    scores: dict[str, FloatArray] = defaultdict(lambda: np.empty((options.repeats, len(sample))))
+    scores: list[Scores] = []
+    score = partial(estimand.score, **score_keywords)
     with one_thread():
         if options.nsplits == 1:
             # In-sample predictions would flatter the most overfitted member, and any calibration.
@@ -60,16 +66,33 @@ def cross_fit(
                 plan = assign_folds(sample, inner, rng), plans[0][1]
                 (predictions,) = held_out_predictions(stacks, sample, [plan], options)
                 weights = stack_weights_of(predictions, sample)
+        corrected = _corrected_columns(requests, models, sample) if options.calibrate else {}
+        basis = correction_basis(sample, propensities[0].arms) if corrected else None
         for repeat, predictions in enumerate(held_out_predictions(models, sample, plans, options)):
-            folds = plans[repeat][0]
-            nuisances = pool(requests, predictions, sample, options, weights)
+            split = Split(plans[repeat][0], pool(requests, predictions, sample, options, weights))
             if repeat == 0:
-                notes = check_overlap(requests, nuisances, sample, options)
-            splits.append(Split(folds, nuisances))
-            for rows in rows_by_fold(folds):
-                held_out = {name: nuisance.values[rows] for name, nuisance in nuisances.items()}
-                scored = estimand.score(sample.take(rows), **held_out, **score_keywords)
-                for name, values in scored.items():
-                    scores[name][repeat, rows] = values
-        means = {name: Estimate.from_scores(s, sample.units, name) for name, s in scores.items()}
+                notes = check_overlap(requests, split.nuisances, sample, options)
+            splits.append(split)
+            scores.append(score_split(score, sample, split, corrected, basis))
+        means = {name: _mean(name, scores, sample) for name in scores[0].values}
         return CrossFit(estimand.finish(means, sample), splits, notes)
+
+
+def _corrected_columns(
+    requests: Mapping[str, Request], models: list[Model], sample: Sample
+) -> dict[str, list[int]]:
+    """The fitted regressions' columns, unless known propensities leave no remainder."""
+    columns: dict[str, list[int]] = {}
+    if sample.known_propensity is None or not sample.observed.all():
+        for model in models:
+            if isinstance(requests[model.nuisance], Regression):
+                columns.setdefault(model.nuisance, []).extend(model.columns)
+    return columns
+
+
+def _mean(name: str, repeats: list[Scores], sample: Sample) -> Estimate:
+    indirect = np.array([scores.indirect[name] for scores in repeats])
+    # Centred, the indirect effects reach the influence values and leave the estimate alone.
+    indirect -= np.average(indirect, axis=1, weights=sample.weights, keepdims=True)
+    indirect += [scores.values[name] for scores in repeats]
+    return Estimate.from_scores(indirect, sample.units, name)

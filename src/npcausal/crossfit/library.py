@@ -50,7 +50,7 @@ def library_for(role: Role, kind: TargetKind, sample: Sample, options: Options) 
         keyword, learners = "sl_lib", _listed_learners(options.sl_lib, classify)
     else:
         members = default_members(classify=kind != "continuous")
-        return [Member(name, learner, _informative_columns, True) for name, learner in members]
+        return [Member(name, learner, attrgetter("varying"), True) for name, learner in members]
 
     for name, learner in learners:
         check_learner(learner, name, keyword, sample, methods=("predict_proba", "predict"))
@@ -185,11 +185,6 @@ def _estimator_type(learner: Learner) -> str | None:
 
 def _is_classifier(learner: Learner) -> bool:
     return _estimator_type(learner) == "classifier" or hasattr(learner, "predict_proba")
-
-
-def _informative_columns(x: Covariates) -> FloatArray:
-    everything = len(x.informative) == x.matrix.shape[1]
-    return x.matrix if everything else x.matrix[:, x.informative]
 
 
 def _listed_learners(sl_lib: Any, classify: bool) -> list[tuple[str, Learner]]:

@@ -4,7 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import compress, takewhile
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,12 +12,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from npcausal._typing import FloatArray, IntArray
+from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal._warnings import warn
 from npcausal.crossfit.folds import train_test_rows
 from npcausal.crossfit.models import ALL_ARMS, Model
 from npcausal.crossfit.options import Options
 from npcausal.data.sample import Sample
+from npcausal.learners.stacking import contenders
 
 # Below this many covariate values, threads spend longer waiting for Python than they save.
 _SMALL_JOB_CELLS = 100_000
@@ -63,7 +64,7 @@ def held_out_predictions(
             yield predictions
     # A later pass over the same models must not meet, and report, the same failure again.
     for model, kept in predictions.items():
-        model.members[:] = [member for member in model.members if member.name in kept]
+        model.members[:] = [m for m in model.members if m.name in kept or m.name not in failures]
     for failure in failures.values():
         warn(f"A member was dropped from the stack. {failure}")
 
@@ -77,20 +78,20 @@ def _predict_split(
     bar: tqdm,
     failures: dict[str, LearnerError],
 ) -> Predictions:
-    tasks = [(model, fold) for model in models for fold in range(folds.max() + 1)]
     predictions: Predictions = {
-        model: {m.name: np.empty((len(sample), len(model.columns))) for m in model.members}
+        model: {m.name: np.zeros((len(sample), len(model.columns))) for m in model.members}
         for model in models
     }
     fatal: list[LearnerError] = []
-    # Threads that each save and restore the warning filters can leave the wrong ones behind.
-    with warnings.catch_warnings():
+
+    def run(stage: Sequence[int]) -> None:
+        tasks = [(model, list(predictions[model]), fold) for model in models for fold in stage]
         # After a fatal failure nothing new starts, and no thread is left running.
         results = Parallel(n_jobs, prefer="threads", return_as="generator")(
-            delayed(_fit_fold)(model, sample, folds, fold, seed + fold)
-            for model, fold in takewhile(lambda _: not fatal, tasks)
+            delayed(_fit_fold)(model, names, sample, folds, fold, seed + fold)
+            for model, names, fold in takewhile(lambda _: not fatal, tasks)
         )
-        for by_member, (model, fold) in zip(results, tasks, strict=False):
+        for by_member, (model, _, fold) in zip(results, tasks, strict=False):
             kept = predictions[model]
             for name in list(kept):
                 if not isinstance(result := by_member[name], LearnerError):
@@ -101,9 +102,27 @@ def _predict_split(
                 else:
                     fatal.append(result)
             bar.update()
-    if fatal:
-        raise fatal[0]
+        if fatal:
+            raise fatal[0]
+
+    remaining = list(range(folds.max() + 1))
+    racing = [model for model in models if len(model.members) > 1 and model.members[0].built_in]
+    # Threads that each save and restore the warning filters can leave the wrong ones behind.
+    with warnings.catch_warnings():
+        if racing and len(remaining) > 1:
+            run([remaining.pop(0)])
+            for model in racing:
+                predictions[model] = _contenders(model, predictions[model], folds == 0, sample)
+        run(remaining)
     return predictions
+
+
+def _contenders(
+    model: Model, by_member: dict[str, FloatArray], rows: BoolArray, sample: Sample
+) -> dict[str, FloatArray]:
+    """Leave out the built-in members that clearly lost on these rows, and save their other fits."""
+    errors = np.stack([model.errors(predicted)[rows] for predicted in by_member.values()])
+    return dict(compress(by_member.items(), contenders(errors, sample.weights[rows])))
 
 
 def _progress_bar(total: int, progress: bool | None) -> tqdm:
@@ -117,12 +136,12 @@ def _progress_bar(total: int, progress: bool | None) -> tqdm:
 
 
 def _fit_fold(
-    model: Model, sample: Sample, folds: IntArray, fold: int, seed: int
+    model: Model, names: list[str], sample: Sample, folds: IntArray, fold: int, seed: int
 ) -> dict[str, FloatArray | LearnerError]:
     train, test = train_test_rows(folds, fold)
     results: dict[str, FloatArray | LearnerError] = {}
     with one_thread():
-        for member in model.members:
+        for member in (member for member in model.members if member.name in names):
             try:
                 predicted = model.predict(member, sample, train, test, seed)
                 if predicted.shape != (expected := (len(test), len(model.columns))):

@@ -72,7 +72,7 @@ def _regression_models(
     needed = [arm for arm in varying if request.needed is None or arm in request.needed]
     if needed and members[0].built_in:
         usable = np.any([rows[arm] for arm in varying], axis=0)
-        return [JointModel(name, role, ALL_ARMS, needed, members, target, usable, arms)]
+        return [JointModel(name, role, ALL_ARMS, varying, members, target, usable, arms)]
     return [ArmModel(name, role, labels[arm], [arm], members, target, rows[arm]) for arm in needed]
 
 

@@ -1,4 +1,4 @@
-"""The step between predicting and scoring: stack, calibrate, bound and correct.
+"""The step between predicting and scoring: stack, calibrate and bound.
 
 Each part is fitted once, on the held-out predictions of all folds, so none needs a refit.
 """
@@ -10,7 +10,6 @@ from typing import TypeAlias
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
-from npcausal.crossfit.correction import corrected_regression
 from npcausal.crossfit.models import Model
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.parallel import Predictions
@@ -27,7 +26,7 @@ from npcausal.influence.protocol import (
     Uncorrected,
     WithinFold,
 )
-from npcausal.learners.ensemble import stack_weights
+from npcausal.learners.stacking import stack_weights
 
 StackWeights: TypeAlias = Mapping[Model, Mapping[str, float]]
 
@@ -54,22 +53,14 @@ def pool(
     """Turn the members' predictions into the nuisance values that the scores use."""
     weights = {**stack_weights_of(predictions, sample), **(fixed_weights or {})}
     held_out: dict[str, HeldOut] = {}
-    propensity: HeldOut | None = None
     for name, request in requests.items():
         models = [model for model in predictions if model.nuisance == name]
         stack = _Stack(models, predictions, weights)
         match request:
             case Propensity():
-                nuisance = propensity = _propensity(request, stack, sample, options)
+                nuisance = _propensity(request, stack, sample, options)
             case Regression():
                 nuisance = _regression(request, stack, sample)
-                # With known propensities and no gaps, there is no remainder to remove.
-                needs_correction = sample.known_propensity is None or not sample.observed.all()
-                if options.calibrate and models and propensity and needs_correction:
-                    values = corrected_regression(
-                        request, nuisance.learned, stack.columns, propensity, sample
-                    )
-                    nuisance = replace(nuisance, values=values)
             case Response():
                 nuisance = _response(request, stack, sample, options)
             case Uncorrected(source):
@@ -78,7 +69,11 @@ def pool(
             case WithinFold(labels=labels):
                 values = stack.fill(np.empty((len(sample), len(labels))))
                 nuisance = HeldOut("other", labels, values, values)
-        shown = {model.label: weights[model] for model in models if len(model.members) > 1}
+        shown = {
+            model.label: {m.name: 0.0 for m in model.members if m.built_in} | dict(weights[model])
+            for model in models
+            if len(model.members) > 1
+        }
         held_out[name] = replace(nuisance, stack_weights=shown)
     return held_out
 

@@ -7,6 +7,8 @@ from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.influence.arm_means import at_own_arm
 from npcausal.influence.protocol import Propensity
 
+T = dict(c=1.0)
+
 
 def calibrated(p: FloatArray, arms: IntArray, weights: FloatArray) -> FloatArray:
     """Refit the arms on the held-out log-probabilities, with one slope and an intercept each."""
@@ -50,7 +52,7 @@ def lower_bounds(request: Propensity, weights: FloatArray, clip: float | None) -
     counts = np.bincount(request.arms)
     if isinstance(request.population, int):
         counts = np.minimum(counts, counts[request.population])
-    fraction = np.minimum(5 / (np.sqrt(2 * counts) * np.log(2 * counts)), 0.5)
+    fraction = np.minimum(T["c"] / np.sqrt(counts), 0.5)
     return fraction * np.bincount(request.arms, weights) / weights.sum() * divided
 
 

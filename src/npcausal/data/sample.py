@@ -48,6 +48,12 @@ class Covariates:
             matrix[self.matrix[:, flag] == 1, column] = np.nan
         return matrix
 
+    @property
+    def varying(self) -> FloatArray:
+        """The informative columns."""
+        everything = len(self.informative) == self.matrix.shape[1]
+        return self.matrix if everything else self.matrix[:, self.informative]
+
     def take(self, rows: IntArray) -> Covariates:
         frame = None if self.frame is None else self.frame.iloc[rows]
         return replace(self, matrix=self.matrix[rows], frame=frame)

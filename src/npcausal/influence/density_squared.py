@@ -44,7 +44,7 @@ def finish(means: Mapping[str, Estimate], sample: Sample) -> Mapping[str, Estima
 
 
 def _one_fit(train: Sample, test: Sample, fit: Fitter) -> FloatArray:
-    rng = _generator(fit)
+    rng = np.random.default_rng(fit.seed)
     p = _fit_density(train, fit, rng)
     nodes = p.nodes(4 * node_count(train.x.matrix), rng)
     integral, variance = nodes.integrate(p(nodes.points))
@@ -52,7 +52,7 @@ def _one_fit(train: Sample, test: Sample, fit: Fitter) -> FloatArray:
 
 
 def _two_fits(train: Sample, test: Sample, fit: Fitter) -> FloatArray:
-    rng = _generator(fit)
+    rng = np.random.default_rng(fit.seed)
     count = node_count(train.x.matrix)
     halves = [
         train.take(rows) for rows in independent_halves(train.x.matrix, train.units.clusters, rng)
@@ -77,10 +77,6 @@ def _two_fits(train: Sample, test: Sample, fit: Fitter) -> FloatArray:
 
 def _fit_density(rows: Sample, fit: Fitter, rng: np.random.Generator) -> FittedDensity:
     return as_density(fit.density(rows), rows.x.matrix, rows.weights, rng)
-
-
-def _generator(fit: Fitter) -> np.random.Generator:
-    return np.random.default_rng(getattr(fit, "seed", 0))
 
 
 def _fold_count(train: Sample, test: Sample) -> float:

@@ -61,9 +61,9 @@ class Response:
 
 @dataclass(frozen=True, eq=False)
 class Uncorrected:
-    """An earlier regression as its fold's model predicted it, for ranking rows.
+    """A copy of an earlier regression, for a use that the correction must leave alone.
 
-    A leave-one-out correction moves against a row's own target, so it must not break ties.
+    Ranking rows is one: the correction needs scores that are smooth in what it corrects.
     """
 
     name: str
@@ -71,6 +71,10 @@ class Uncorrected:
 
 class Fitter(Protocol):
     """Seeded copies of the caller's learners, fitted with the weights of the given rows."""
+
+    @property
+    def seed(self) -> int:
+        """For any other randomness in this fold."""
 
     def density(self, train: Sample) -> Any:
         """Fit the density of ``train.x``; the result has ``score_samples``."""

@@ -1,7 +1,8 @@
 """What the ensemble's members share: standardise, build a basis, fit a penalised GLM on it."""
 
+import sys
 from abc import ABC, abstractmethod
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,11 +13,14 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.penalised import UNPENALISED, class_probabilities, fit_logistic, fit_ridge
+from npcausal.learners.screening import leading_columns
 
 # Rows are predicted in blocks, so that memory does not grow with rows × basis size.
 _BLOCK_ROWS = 8192
 # New values are held within this share of the training range beyond either end of it.
-_EXTRAPOLATION = 0.25
+_EXTRAPOLATION = 0.5
+# More rows of one group than this, and than a sixteenth of all rows, cost more than they add.
+_ENOUGH_ROWS = 50_000
 
 
 def standardisation(values: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -30,8 +34,27 @@ def standardisation(values: FloatArray, weights: FloatArray) -> tuple[FloatArray
     return mean, largest * np.sqrt(shares @ np.square(deviations, out=deviations)) + constant
 
 
+def widened_range(values: FloatArray, margin: float) -> tuple[FloatArray, FloatArray]:
+    """Each column's range, extended at both ends by `margin` times its length."""
+    low, high = values.min(axis=0), values.max(axis=0)
+    return low - margin * (high - low), high + margin * (high - low)
+
+
+def thinned(groups: IntArray) -> IntArray | slice:
+    """Subsample each group that is larger than a fit needs, and keep the others whole."""
+    most = max(_ENOUGH_ROWS, len(groups) // 16)
+    if len(groups) <= most:
+        return slice(None)
+    rng = np.random.default_rng(0)
+    members = (np.flatnonzero(groups == group) for group in np.unique(groups))
+    kept = [rng.choice(rows, min(most, len(rows)), replace=False) for rows in members]
+    return np.sort(np.concatenate(kept))
+
+
 class BasisModel(BaseEstimator, ABC):
     """A penalised GLM on an intercept, the forced columns and a basis learned from the data."""
+
+    _most_columns: ClassVar[int] = sys.maxsize
 
     def __init__(self, n_forced: int = 0) -> None:
         self.n_forced = n_forced
@@ -44,36 +67,48 @@ class BasisModel(BaseEstimator, ABC):
     def _basis(self, x: FloatArray) -> FloatArray:
         """Evaluate the basis on standardised rows."""
 
-    def _training_rows(
+    def _validated(
         self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None, **checks: Any
     ) -> tuple[FloatArray, Any, FloatArray]:
         x, target = validate_data(self, X, y, dtype=np.float64, **checks)
         weights = _check_sample_weight(sample_weight, x, ensure_non_negative=True)
-        if not weights.all():
-            x, target, weights = x[weights > 0], target[weights > 0], weights[weights > 0]
-        self.mean_, self.scale_ = standardisation(x, weights)
-        # Forced columns keep their zeros, so that a product with one involves one group only.
-        self.mean_[: self.n_forced], self.scale_[: self.n_forced] = 0, 1
-        x = (x - self.mean_) / self.scale_
-        low, high = x.min(axis=0), x.max(axis=0)
-        self.range_ = low - _EXTRAPOLATION * (high - low), high + _EXTRAPOLATION * (high - low)
-        return x, target, weights
-
-    def _design(self, x: FloatArray) -> FloatArray:
-        return np.hstack([np.ones((len(x), 1)), x[:, : self.n_forced], self._basis(x)])
+        rows = slice(None) if weights.all() else weights > 0
+        return x[rows], target[rows], weights[rows]
 
     def _learn_design(
         self, x: FloatArray, targets: FloatArray, weights: FloatArray
     ) -> tuple[FloatArray, IntArray]:
+        """Standardise and screen the columns, then return the design and its penalty blocks."""
+        mean, scale = standardisation(x, weights)
+        # Forced columns keep their zeros, so that a product with one involves one group only.
+        mean[: self.n_forced], scale[: self.n_forced] = 0, 1
+        x = x - mean
+        x /= scale
+        free = leading_columns(x[:, self.n_forced :], targets, weights, self._most_columns)
+        self.columns_ = np.r_[np.arange(self.n_forced), self.n_forced + free]
+        self.mean_, self.scale_, x = mean[self.columns_], scale[self.columns_], x[:, self.columns_]
+        self.range_ = widened_range(x, _EXTRAPOLATION)
         blocks = self._learn_basis(x, targets, weights)
-        return self._design(x), np.r_[np.full(1 + self.n_forced, UNPENALISED), blocks].astype(int)
+        return self._design(x), self._with_unpenalised(blocks)
+
+    def _design(self, x: FloatArray) -> FloatArray:
+        return np.hstack([np.ones((len(x), 1)), x[:, : self.n_forced], self._basis(x)])
+
+    def _new_design(self, x: FloatArray) -> FloatArray:
+        """The design of rows to predict, which a member may hold near its training rows."""
+        return self._design(x)
+
+    def _with_unpenalised(self, blocks: IntArray) -> IntArray:
+        return np.r_[np.full(1 + self.n_forced, UNPENALISED), blocks].astype(int)
 
     def _linear_predictor(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)
         x = validate_data(self, X, dtype=np.float64, reset=False)
         blocks = (x[start : start + _BLOCK_ROWS] for start in range(0, len(x), _BLOCK_ROWS))
-        standardised = (np.clip((b - self.mean_) / self.scale_, *self.range_) for b in blocks)
-        return np.vstack([self._design(block) @ self.coef_ for block in standardised])
+        standardised = (
+            np.clip((b[:, self.columns_] - self.mean_) / self.scale_, *self.range_) for b in blocks
+        )
+        return np.vstack([self._new_design(block) @ self.coef_ for block in standardised])
 
 
 class BasisRegressor(RegressorMixin, BasisModel):
@@ -81,16 +116,14 @@ class BasisRegressor(RegressorMixin, BasisModel):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to `y`, a vector or a column per target. Weights count as frequencies."""
-        x, target, weights = self._training_rows(
-            X, y, sample_weight, multi_output=True, y_numeric=True
-        )
+        x, target, weights = self._validated(X, y, sample_weight, multi_output=True, y_numeric=True)
+        rows = thinned((x[:, : self.n_forced] != 0) @ np.arange(1, self.n_forced + 1))
+        x, target, weights = x[rows], target[rows], weights[rows]
         self.target_shape_ = target.shape[1:]
         targets = np.asarray(target, dtype=float).reshape(len(x), -1)
         mean, scale = standardisation(targets, weights)
         targets = (targets - mean) / scale
-        self.coef_ = (
-            scale * fit_ridge(*self._learn_design(x, targets, weights), targets, weights)[0]
-        )
+        self.coef_ = scale * fit_ridge(*self._learn_design(x, targets, weights), targets, weights)
         self.coef_[0] += mean
         return self
 
@@ -109,14 +142,18 @@ class BasisClassifier(ClassifierMixin, BasisModel):
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to two or more classes. Weights count as frequencies."""
-        x, target, weights = self._training_rows(X, y, sample_weight)
+        x, target, weights = self._validated(X, y, sample_weight)
         check_classification_targets(target)
         self.classes_, codes = np.unique(target, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has one class; a classifier needs at least two.")
-        indicators = np.eye(len(self.classes_))[codes]
+        rows = thinned(codes)
+        log_rates = np.log(np.bincount(codes[rows], weights[rows]) / np.bincount(codes, weights))
+        x, weights, indicators = x[rows], weights[rows], np.eye(len(self.classes_))[codes[rows]]
         targets = indicators[:, 1:] if len(self.classes_) == 2 else indicators
         self.coef_ = fit_logistic(*self._learn_design(x, targets, weights), indicators, weights)
+        # Sampling by class moves only the intercepts.
+        self.coef_[0] -= log_rates[1:] - log_rates[0]
         return self
 
     def predict_proba(self, X: ArrayLike) -> FloatArray:

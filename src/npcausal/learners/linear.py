@@ -34,8 +34,40 @@ class _LinearBasis(BasisModel):
 
 
 class RidgeGLMRegressor(BasisRegressor, _LinearBasis):
-    """Ridge regression."""
+    """Ridge regression that sets its own penalty, for one target or several.
+
+    Columns are standardised, and the penalty maximises the marginal likelihood. With more than
+    200 columns and fewer than four rows per column, 100 principal components stand in for them.
+
+    Parameters
+    ----------
+    n_forced : int, default 0
+        The number of leading columns that are 0/1 indicators of groups, such as treatment arms.
+        They enter unpenalised, and the other columns' effects may differ between the groups.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(500, 3))
+    >>> y = x[:, 0] - x[:, 1]
+    >>> RidgeGLMRegressor().fit(x, y).score(x, y) > 0.95
+    True
+    """
 
 
 class RidgeGLMClassifier(BasisClassifier, _LinearBasis):
-    """Ridge logistic regression."""
+    """The logistic version of `RidgeGLMRegressor`, for two or more classes.
+
+    Parameters
+    ----------
+    n_forced : int, default 0
+        As for `RidgeGLMRegressor`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(500, 3))
+    >>> y = x[:, 0] - x[:, 1] > 0.5
+    >>> RidgeGLMClassifier().fit(x, y).score(x, y) > 0.85
+    True
+    """

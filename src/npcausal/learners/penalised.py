@@ -14,15 +14,9 @@ UNPENALISED = -1
 _RIDGE_UPDATES = 8
 _LOGISTIC_UPDATES = 6
 # Bounds on a penalty, relative to its block's mean squared column norm.
-_SMALLEST_PENALTY, _LARGEST_PENALTY = 1e-9, 1e3
+_SMALLEST_PENALTY, _LARGEST_PENALTY = 1e-6, 1e3
 # No row's log-odds moves further in one Newton step, so separated data cannot overshoot.
 _LARGEST_STEP = 6.0
-
-
-def positive_inverse(matrix: FloatArray) -> FloatArray:
-    """Invert a symmetric positive definite matrix."""
-    root = inverse_root(matrix)
-    return root.T @ root
 
 
 def inverse_root(matrix: FloatArray) -> FloatArray:
@@ -41,7 +35,7 @@ class _Penalties:
         sizes = np.maximum(np.bincount(self.blocks), 1)
         self.unit = np.bincount(self.blocks, np.diag(gram)) / sizes + 1e-12
         self.values = start * self.unit
-        self.values[0] = _SMALLEST_PENALTY * self.unit[0]
+        self.values[0] = 1e-9 * self.unit[0]  # keeps an empty group solvable
 
     def solve(self, gram: FloatArray, moments: FloatArray) -> tuple[FloatArray, FloatArray]:
         """Return the coefficients and each column's degrees of freedom."""
@@ -60,11 +54,8 @@ class _Penalties:
 
 def fit_ridge(
     design: FloatArray, blocks: IntArray, targets: FloatArray, weights: FloatArray
-) -> tuple[FloatArray, float]:
-    """Return coefficients (columns × targets) and the log marginal likelihood.
-
-    The targets are standardised, and share their penalties.
-    """
+) -> FloatArray:
+    """Return coefficients (columns × targets). The targets share their penalties."""
     root_weights = np.sqrt(weights)[:, None]
     design, targets = design * root_weights, targets * root_weights
     gram, moments, total = design.T @ design, design.T @ targets, np.sum(targets**2, axis=0)
@@ -75,7 +66,7 @@ def fit_ridge(
         error = total - np.sum(coefficients * (2 * moments - gram @ coefficients), axis=0)
         noise = np.maximum(error, 1e-12 * n) / max(n - freedom.sum(), 1.0)
         penalties.update(np.mean(coefficients**2 / noise, axis=1), freedom)
-    return coefficients, float(np.mean(noise) * n / max(n - freedom.sum(), 1.0))
+    return coefficients
 
 
 def class_probabilities(logits: FloatArray) -> FloatArray:

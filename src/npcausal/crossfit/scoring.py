@@ -1,0 +1,62 @@
+"""Score the held-out rows of one split, with the second-order correction."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from npcausal._typing import FloatArray
+from npcausal.crossfit.correction import second_order_terms
+from npcausal.crossfit.folds import rows_by_fold
+from npcausal.crossfit.record import Split
+from npcausal.data.sample import Sample
+from npcausal.learners.series import SeriesBasis
+
+# Scores are linear, or piecewise linear, in a regression, so any small step finds their slopes.
+_STEP = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """Uncentred scores by name, and what the correction adds to their influence values."""
+
+    values: dict[str, FloatArray]
+    indirect: dict[str, FloatArray]
+
+
+def score_split(
+    score: Callable[..., Mapping[str, FloatArray]],
+    sample: Sample,
+    split: Split,
+    corrected: Mapping[str, list[int]],
+    basis: SeriesBasis | None,
+) -> Scores:
+    """Score each fold's rows. `corrected` names the regressions to correct, and their columns."""
+    folds = [(rows, sample.take(rows)) for rows in rows_by_fold(split.folds)]
+    held_out = {name: nuisance.values for name, nuisance in split.nuisances.items()}
+
+    def scores_at(nuisances: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        scores: dict[str, FloatArray] = defaultdict(lambda: np.empty(len(sample)))
+        for rows, test in folds:
+            for name, values in score(test, **{k: v[rows] for k, v in nuisances.items()}).items():
+                scores[name][rows] = values
+        return dict(scores)
+
+    plain = scores_at(held_out)
+    result = Scores(dict(plain), {name: np.zeros(len(sample)) for name in plain})
+    for nuisance, columns in corrected.items():
+        target, mu = split.nuisances[nuisance].target, held_out[nuisance]
+        assert target is not None and basis is not None
+        step = _STEP * (np.nanmax(target) - np.nanmin(target))
+        slopes = {}
+        for position, column in enumerate(columns):
+            moved = mu + step * (np.arange(mu.shape[1]) == column)
+            for name, values in scores_at({**held_out, nuisance: moved}).items():
+                if np.any(change := values - plain[name]):
+                    slopes[name, position] = change / step
+        terms = second_order_terms((target - mu)[:, columns], slopes, basis, sample)
+        for (name, _), (shift, effect) in terms.items():
+            result.values[name] = result.values[name] + shift
+            result.indirect[name] += effect
+    return result

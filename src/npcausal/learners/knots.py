@@ -1,0 +1,106 @@
+"""Score every column, shape and knot at once, from histograms of the residuals."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from npcausal._typing import FloatArray, IntArray
+from npcausal.learners.terms import Factor, Shape
+
+
+class Knots:
+    """Quantile bins of each column. Each bin's lower edge is a candidate knot.
+
+    The bins of all columns lie in one flat array, so no step loops over the columns.
+    """
+
+    def __init__(self, columns: FloatArray, weights: FloatArray, n_bins: int) -> None:
+        p, n = columns.shape
+        order = np.argsort(columns, axis=1)
+        ordered = np.take_along_axis(columns, order, axis=1).ravel()
+        mass = weights[order].ravel()
+
+        new_value = np.r_[True, ordered[1:] != ordered[:-1]]
+        new_value[::n] = True
+        runs = np.flatnonzero(new_value)
+        run_mass = np.add.reduceat(mass, runs)
+        # The centre of a run of ties decides its bin. Column j's bins are numbered from j·n_bins.
+        level = ((np.cumsum(run_mass) - run_mass / 2) * (n_bins / weights.sum()) + 1e-7).astype(int)
+        starts = runs[np.r_[True, level[1:] != level[:-1]] | (runs % n == 0)]
+
+        self.column = starts // n
+        self.first = np.flatnonzero(starts % n == 0)
+        self.sizes = np.diff(self.first, append=len(starts))
+        self.knot = (ordered[starts] + ordered[starts - 1]) / 2
+        self.knot[self.first] = ordered[starts[self.first]]
+        self.mean = np.add.reduceat(mass * ordered, starts) / np.add.reduceat(mass, starts)
+        self.two_valued = np.bincount(runs // n, minlength=p) <= 2
+
+        # Each column's fullest bin is found by subtraction, which makes indicators cheap.
+        counts = np.diff(starts, append=n * p)
+        self.fullest = np.lexsort((-counts, self.column))[self.first]
+        stored = np.ones(len(starts), dtype=bool)
+        stored[self.fullest] = False
+        rows = order.ravel()[np.repeat(stored, counts)].astype(np.int32)
+        pointers = np.r_[0, np.cumsum(counts * stored)].astype(np.int32)
+        self.members = csr_array((np.ones(len(rows), "f"), rows, pointers), (len(starts), n))
+
+    def best_factors(
+        self, parents: FloatArray, residuals: FloatArray, weights: FloatArray, knot_cost: float
+    ) -> tuple[FloatArray, IntArray]:
+        """Score multiplying each parent by its best factor of each column.
+
+        The score is the fall in squared error once the parent alone is projected out, less
+        `knot_cost` for a factor with a knot. Returns scores and codes for `factor`, both as
+        parents × columns.
+        """
+        weighted = parents * weights
+        mass = self._histograms(weighted * parents)
+        total = mass[:, : self.sizes[0]].sum(axis=1, keepdims=True) + 1e-9
+        sums = self._factor_sums(mass, power=1)
+        variance = self._factor_sums(mass, power=2) - sums**2 / total
+        gain = np.zeros_like(variance)
+        for residual in residuals:
+            pull = self._histograms(weighted * residual)
+            mean = pull[:, : self.sizes[0]].sum(axis=1, keepdims=True) / total
+            gain += (self._factor_sums(pull, power=1) - sums * mean) ** 2
+        # The offset keeps rounding error from passing for signal where a product is empty.
+        gain /= np.maximum(variance, 0) + 1e-4 * total
+        # From the lowest knot, a rising hinge is the linear function.
+        cost = np.full((3, 1, len(self.knot)), knot_cost)
+        cost[Shape.RISING_HINGE, :, self.first] = 0
+        cost[:, :, self.two_valued[self.column]] = np.array([0, np.inf, np.inf])[:, None, None]
+        gain -= cost
+
+        by_knot = gain.max(axis=0)
+        best = np.maximum.reduceat(by_knot, self.first, axis=1)
+        is_best = by_knot == np.repeat(best, self.sizes, axis=1)
+        bins = np.maximum.reduceat(is_best * np.arange(len(self.knot)), self.first, axis=1)
+        shapes = gain[:, np.arange(len(parents))[:, None], bins].argmax(axis=0)
+        return best, 3 * bins + shapes
+
+    def factor(self, code: int) -> Factor:
+        """Decode one of `best_factors`' choices."""
+        position, shape = divmod(code, 3)
+        column = int(self.column[position])
+        if position == self.first[column]:
+            return Factor(column, Shape.LINEAR)
+        return Factor(column, shape, float(self.knot[position]))
+
+    def _histograms(self, values: FloatArray) -> FloatArray:
+        """Sum each row of `values` within each bin."""
+        sums = np.ascontiguousarray((self.members @ values.T).T, dtype=float)
+        others = np.add.reduceat(sums, self.first, axis=1)
+        sums[:, self.fullest] = values.sum(axis=1, dtype=float)[:, None] - others
+        return sums
+
+    def _factor_sums(self, histograms: FloatArray, power: int) -> FloatArray:
+        """Sum histogram × factor**power for each shape and knot, taking x as its bin's mean."""
+        moments = np.stack([histograms * self.mean**k for k in range(power + 1)])
+        below = np.cumsum(moments, axis=2) - moments
+        below -= np.repeat(below[:, :, self.first], self.sizes, axis=2)
+        totals = np.add.reduceat(moments, self.first, axis=2)
+        above = np.repeat(totals, self.sizes, axis=2) - below
+        k = self.knot
+        if power == 1:
+            return np.stack([above[0], above[1] - k * above[0], k * below[0] - below[1]])
+        return np.stack([above[0], *(m[2] - k * (2 * m[1] - k * m[0]) for m in (above, below))])

@@ -1,0 +1,71 @@
+"""The sparse member: adaptive splines with interactions."""
+
+import numpy as np
+
+from npcausal._typing import FloatArray, IntArray
+from npcausal.learners.base import BasisClassifier, BasisModel, BasisRegressor, widened_range
+from npcausal.learners.spline_search import SplineSearch
+from npcausal.learners.terms import TermValues
+
+
+class _SplineBasis(BasisModel):
+    _most_columns = 120
+
+    def _learn_basis(self, x: FloatArray, targets: FloatArray, weights: FloatArray) -> IntArray:
+        logistic = isinstance(self, BasisClassifier)
+        search = SplineSearch(x, targets, weights, self.n_forced, self.n_features_in_, logistic)
+        self.terms_ = search.run()
+        design = self._design(x)
+        self.norms_ = np.sqrt(np.average(design**2, axis=0, weights=weights)) + 1e-12
+        design /= self.norms_
+        self.axes_ = np.linalg.eigh(design.T * weights @ design)[1]
+        self.axis_range_ = widened_range(design @ self.axes_, margin=1)
+        return np.zeros(len(self.terms_), dtype=int)
+
+    def _basis(self, x: FloatArray) -> FloatArray:
+        return TermValues(x.T)(self.terms_).T
+
+    def _new_design(self, x: FloatArray) -> FloatArray:
+        """Terms that nearly cancel in training can explode outside it, so limit each principal axis."""
+        rotated = self._design(x) / self.norms_ @ self.axes_
+        return np.clip(rotated, *self.axis_range_) @ self.axes_.T * self.norms_
+
+
+class AdaptiveSplineRegressor(BasisRegressor, _SplineBasis):
+    """Adaptive regression splines, for one target or several.
+
+    Stepwise selection builds products of up to three linear, step and hinge functions of the 120
+    most relevant columns, as MARS does (Friedman 1991). A ridge refit follows.
+
+    Parameters
+    ----------
+    n_forced : int, default 0
+        The number of leading columns that are 0/1 indicators of groups, such as treatment arms.
+        They enter unpenalised, and the other columns' effects may differ between the groups.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(500, 3))
+    >>> y = (x[:, 0] > 0) + x[:, 1] * x[:, 2]
+    >>> AdaptiveSplineRegressor().fit(x, y).score(x, y) > 0.95
+    True
+    """
+
+
+class AdaptiveSplineClassifier(BasisClassifier, _SplineBasis):
+    """The logistic version of `AdaptiveSplineRegressor`, for two or more classes.
+
+    Parameters
+    ----------
+    n_forced : int, default 0
+        As for `AdaptiveSplineRegressor`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=(500, 3))
+    >>> y = (x[:, 0] > 0) + x[:, 1] * x[:, 2] > 0.5
+    >>> AdaptiveSplineClassifier().fit(x, y).score(x, y) > 0.85
+    True
+    """

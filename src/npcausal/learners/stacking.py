@@ -1,0 +1,35 @@
+"""Convex weights for a set of learners, from their held-out errors."""
+
+import numpy as np
+from scipy.optimize import nnls
+
+from npcausal._typing import BoolArray, FloatArray
+
+# A row that every member misses by more than this many typical errors counts for less.
+_OUTLYING = 3
+
+
+def stack_weights(errors: FloatArray, weights: FloatArray) -> FloatArray:
+    """Return the convex weights with the least squared error, from members × rows × targets."""
+    errors = errors / (np.abs(errors).max() or 1)
+    best_miss = np.sqrt(np.sum(errors**2, axis=2).min(axis=0))
+    limit = _OUTLYING * np.sqrt(np.average(best_miss**2, weights=weights)) or 1
+    row_scale = np.sqrt(weights * limit / np.maximum(best_miss, limit))
+    scaled = (errors * row_scale[:, None]).reshape(len(errors), -1)
+    gram = scaled @ scaled.T
+    # A tiny ridge splits the weight evenly between members that cannot be told apart.
+    gram += np.diag(1e-8 * np.diag(gram) + 1e-20)
+    gram /= np.diag(gram).min()
+    # Minimising b'Gb − 2·sum(b) over b ≥ 0 gives a multiple of the best convex weights.
+    root = np.linalg.cholesky(gram)
+    solution = nnls(root.T, np.linalg.solve(root, np.ones(len(gram))))[0]
+    return solution / solution.sum()
+
+
+def contenders(errors: FloatArray, weights: FloatArray) -> BoolArray:
+    """Flag the members that the stack uses, or that are not clearly worse than it."""
+    shares = stack_weights(errors, weights)
+    stacked = np.linalg.norm(np.tensordot(shares, errors, axes=1), axis=1)
+    excess = (np.linalg.norm(errors, axis=2) - stacked) * weights
+    clearly_worse = excess.mean(axis=1) > 4 * excess.std(axis=1) / np.sqrt(len(weights))
+    return (shares >= min(0.1, shares.max())) | ~clearly_worse
