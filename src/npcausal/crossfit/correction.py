@@ -38,10 +38,11 @@ def second_order_terms(
 ) -> dict[tuple[str, int], tuple[FloatArray, FloatArray]]:
     """Return, for each score and column, c·δ̂ and each row's effect on the other rows' c·δ̂.
 
-    `residuals` is rows × arms, with NaN wherever there is none. The second term is what a
+    `residuals` is rows × arms × targets, with NaN wherever there is none, and a slope's column
+    counts along arms × targets. The second term is what a
     jackknife adds to the influence values; the estimate already holds it.
     """
-    seen = ~np.isnan(residuals)
+    seen = ~np.isnan(residuals[:, :, 0])
     used, residual = seen.any(axis=1), np.nansum(residuals, axis=1)
     scale = np.abs(residual).max() or 1
     design = _ArmDesign(basis, seen)
@@ -49,16 +50,17 @@ def second_order_terms(
     units = np.arange(len(sample)) if sample.units.clusters is None else sample.units.clusters
     n_groups = min(T["groups"], units.max() + 1)
     groups = [np.flatnonzero(units % n_groups == group) for group in range(n_groups)]
-    c, slope_arms = np.array(list(slopes.values())), [arm for _, arm in slopes]
+    c = np.array(list(slopes.values()))
+    slope_arms, slope_targets = np.divmod([column for _, column in slopes], residual.shape[1])
     c_scale = np.abs(c).max()
 
     grams, moments, imbalance = [], [], np.zeros((design.size, len(c)))
     for rows in groups:
-        features = basis(sample.x.take(rows).varying)
+        features = basis(sample.x.varying[rows])
         root_weights = np.sqrt(weights[rows]).astype("f")
         own = design.at_own_arm(features, rows) * root_weights
         grams.append(own @ own.T)
-        moments.append(own @ (residual[rows] / scale * root_weights).astype("f"))
+        moments.append(own @ (residual[rows] / scale * root_weights[:, None]).astype("f"))
         sums = features @ (c[:, rows] * sample.weights[rows] / c_scale).T.astype("f")
         imbalance += design.spread(sums, slope_arms)
 
@@ -71,12 +73,14 @@ def second_order_terms(
     for rows, own_gram, own_moment in zip(groups, grams, moments, strict=True):
         others = cho_factor((gram - own_gram).T, overwrite_a=True, check_finite=False)
         coefficients = cho_solve(others, moment - own_moment, check_finite=False).astype("f")
-        features = basis(sample.x.take(rows).varying)
+        features = basis(sample.x.varying[rows])
         own = design.at_own_arm(features, rows)
-        delta = scale * (design.gather(coefficients, slope_arms) @ features).astype(float)
+        delta = scale * (
+            design.gather(coefficients[:, slope_targets], slope_arms) @ features
+        ).astype(float)
         shifts[:, rows] = c[:, rows] * delta
-        left = used[rows] * (residual[rows] - scale * (coefficients @ own).astype(float))
-        effects[:, rows] = c_scale * left * (balancing.T @ own)
+        left = used[rows] * (residual[rows].T - scale * (coefficients.T @ own).astype(float))
+        effects[:, rows] = c_scale * left[slope_targets] * (balancing.T @ own)
     return {key: pair for key, pair in zip(slopes, zip(shifts, effects, strict=True), strict=True)}
 
 
@@ -94,15 +98,16 @@ class _ArmDesign:
         by_arm = self.in_arm[rows].T[:, None] * features[: self.own]
         return np.vstack([features, by_arm.reshape(-1, len(rows))])
 
-    def spread(self, sums: FloatArray, arms: list[int]) -> FloatArray:
+    def spread(self, sums: FloatArray, arms: IntArray) -> FloatArray:
         """From sums over the shared basis, a column for each of `arms`, to sums over the design."""
         by_arm = sums[: self.own] * (np.arange(self.in_arm.shape[1])[:, None, None] == arms)
         return np.vstack([sums, by_arm.reshape(-1, len(arms))])
 
-    def gather(self, coefficients: FloatArray, arms: list[int]) -> FloatArray:
-        """From coefficients on the design to those on the shared basis, for each of `arms`."""
-        shared = np.tile(coefficients[: self.shared], (len(arms), 1))
-        shared[:, : self.own] += coefficients[self.shared :].reshape(-1, self.own)[arms]
+    def gather(self, coefficients: FloatArray, arms: IntArray) -> FloatArray:
+        """From coefficients on the design, a column for each of `arms`, to rows on the shared basis."""
+        by_arm = coefficients[self.shared :].reshape(-1, self.own, len(arms))
+        shared = coefficients[: self.shared].T.copy()
+        shared[:, : self.own] += by_arm[arms, :, np.arange(len(arms))]
         return shared
 
 

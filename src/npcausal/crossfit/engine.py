@@ -8,7 +8,7 @@ import numpy as np
 
 from npcausal.crossfit.correction import correction_basis
 from npcausal.crossfit.folds import assign_folds
-from npcausal.crossfit.models import Model
+from npcausal.crossfit.models import Model, RegressionModel
 from npcausal.crossfit.options import DEFAULT_FOLDS, Options
 from npcausal.crossfit.overlap import check_overlap
 from npcausal.crossfit.parallel import held_out_predictions, one_thread
@@ -19,7 +19,7 @@ from npcausal.crossfit.record import Split
 from npcausal.crossfit.scoring import Scores, score_split
 from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
-from npcausal.influence.protocol import Estimand, Propensity, Regression, Request
+from npcausal.influence.protocol import Estimand, Propensity
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,7 +66,7 @@ def cross_fit(
                 plan = assign_folds(sample, inner, rng), plans[0][1]
                 (predictions,) = held_out_predictions(stacks, sample, [plan], options)
                 weights = stack_weights_of(predictions, sample)
-        corrected = _corrected_columns(requests, models, sample) if options.calibrate else {}
+        corrected = _corrected_models(models, sample) if options.calibrate and propensities else {}
         basis = correction_basis(sample, propensities[0].arms) if corrected else None
         for repeat, predictions in enumerate(held_out_predictions(models, sample, plans, options)):
             split = Split(plans[repeat][0], pool(requests, predictions, sample, options, weights))
@@ -78,16 +78,14 @@ def cross_fit(
         return CrossFit(estimand.finish(means, sample), splits, notes)
 
 
-def _corrected_columns(
-    requests: Mapping[str, Request], models: list[Model], sample: Sample
-) -> dict[str, list[int]]:
-    """The fitted regressions' columns, unless known propensities leave no remainder."""
-    columns: dict[str, list[int]] = {}
+def _corrected_models(models: list[Model], sample: Sample) -> dict[str, list[RegressionModel]]:
+    """The regression requests' models, unless known propensities leave no remainder."""
+    corrected: dict[str, list[RegressionModel]] = {}
     if sample.known_propensity is None or not sample.observed.all():
         for model in models:
-            if isinstance(requests[model.nuisance], Regression):
-                columns.setdefault(model.nuisance, []).extend(model.columns)
-    return columns
+            if isinstance(model, RegressionModel) and model.role != "missingness":
+                corrected.setdefault(model.nuisance, []).append(model)
+    return corrected
 
 
 def _mean(name: str, repeats: list[Scores], sample: Sample) -> Estimate:

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn import config_context
 from sklearn.utils import get_tags
 
-from npcausal._typing import FloatArray, Learner
+from npcausal._typing import FloatArray, IntArray, Learner
 from npcausal.crossfit.cloning import (
     keep_clusters_whole,
     routes_weights,
@@ -37,6 +37,10 @@ class Member:
     learner: Learner
     view: Callable[[Covariates], Any]
     built_in: bool = False
+
+    def covariates(self, sample: Sample, rows: IntArray) -> Any:
+        """Some rows in this member's form. Built-in members skip the slow subsetting of frames."""
+        return self.view(sample.x)[rows] if self.built_in else self.view(sample.x.take(rows))
 
 
 def library_for(role: Role, kind: TargetKind, sample: Sample, options: Options) -> list[Member]:

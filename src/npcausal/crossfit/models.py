@@ -1,16 +1,19 @@
 """The models behind each request: what is fitted in a fold, and what it predicts there."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from npcausal._typing import BoolArray, FloatArray, IntArray, Learner
+from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.crossfit.library import Member, fit_clone, fit_mean, fit_probabilities
 from npcausal.data.sample import Sample
-from npcausal.influence.protocol import Role, WithinFold
+from npcausal.influence.protocol import Role
 
 ALL_ARMS = "all arms"
 
@@ -45,85 +48,64 @@ class PropensityModel(Model):
     ) -> FloatArray:
         order = _largest_first(self.arms) if member.built_in else np.array(self.columns)
         codes = np.argsort(order)
-        x, units = member.view(sample.x.take(train)), sample.units.take(train)
+        x, units = member.covariates(sample, train), sample.units.take(train)
         fitted = fit_probabilities(member.learner, x, codes[self.arms[train]], units, seed)
-        return fitted(member.view(sample.x.take(test)))[:, codes]
+        return fitted(member.covariates(sample, test))[:, codes]
 
     def errors(self, predicted: FloatArray) -> FloatArray:
         return predicted - (self.arms[:, None] == self.columns)
 
 
 @dataclass(frozen=True, eq=False)
-class ArmModel(Model):
-    """A regression on the rows of one arm."""
+class RegressionModel(Model):
+    """A regression for one arm or, with built-in members, for several at once."""
 
-    target: FloatArray
-    usable: BoolArray
-
-    def predict(
-        self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
-    ) -> FloatArray:
-        train = train[self.usable[train]]
-        x, units = member.view(sample.x.take(train)), sample.units.take(train)
-        fitted = fit_mean(member.learner, x, self.target[train], units, seed)
-        return fitted(member.view(sample.x.take(test)))[:, None]
-
-    def errors(self, predicted: FloatArray) -> FloatArray:
-        return np.where(self.usable[:, None], predicted - self.target[:, None], 0)
-
-
-@dataclass(frozen=True, eq=False)
-class JointModel(Model):
-    """One regression for several arms, which enter as forced indicators free to interact."""
-
-    target: FloatArray
-    usable: BoolArray
+    targets: FloatArray  # rows × targets
     arms: IntArray
+    modelled: list[int]  # the arms that it is fitted on and predicts
+
+    @cached_property
+    def usable(self) -> BoolArray:
+        return np.isin(self.arms, self.modelled) & ~np.isnan(self.targets[:, 0])
 
     def predict(
         self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
     ) -> FloatArray:
+        return self.fit(member, sample, train, seed)(member.covariates(sample, test))
+
+    def fit(
+        self, member: Member, sample: Sample, train: IntArray, seed: int
+    ) -> Callable[[Any], FloatArray]:
+        """Return a function from covariates, in the member's form, to rows × `columns`."""
         train = train[self.usable[train]]
+        x, targets = member.covariates(sample, train), self.targets[train]
+        units = sample.units.take(train)
+        if not member.built_in:
+            means = [fit_mean(member.learner, x, target, units, seed) for target in targets.T]
+            return lambda new: np.column_stack([mean(new) for mean in means])
+
+        # The arms enter as forced indicators, free to interact with the covariates.
         indicated = _largest_first(self.arms[self.usable])[1:]
 
         def with_arms(arms: IntArray, x: FloatArray) -> FloatArray:
             return np.hstack([arms[:, None] == indicated, x])
 
         learner = clone(member.learner).set_params(n_forced=len(indicated))
-        x = with_arms(self.arms[train], member.view(sample.x.take(train)))
-        fitted = fit_mean(learner, x, self.target[train], sample.units.take(train), seed)
-        new = member.view(sample.x.take(test))
-        return np.column_stack(
-            [fitted(with_arms(np.full(len(test), arm), new)) for arm in self.columns]
+        x = with_arms(self.arms[train], x)
+        if targets.shape[1] == 1:
+            mean = fit_mean(learner, x, targets[:, 0], units, seed)
+        else:
+            mean = fit_clone(learner, x, targets, units, seed).predict
+        return lambda new: np.column_stack(
+            [mean(with_arms(np.full(len(new), arm), new)) for arm in self.modelled]
         )
 
     def errors(self, predicted: FloatArray) -> FloatArray:
-        observed = self.usable[:, None] & (self.arms[:, None] == self.columns)
-        return np.where(observed, predicted - self.target[:, None], 0)
-
-
-@dataclass(frozen=True, eq=False)
-class FoldComputation(Model):
-    """A `WithinFold` request, which reaches its learner through a `FoldFitter`."""
-
-    request: WithinFold
-
-    def predict(
-        self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
-    ) -> FloatArray:
-        return self.request.compute(sample.take(train), sample.take(test), FoldFitter(member, seed))
-
-
-@dataclass(frozen=True, eq=False)
-class FoldFitter:
-    """Fits a seeded copy of the request's learner on rows of one training fold."""
-
-    member: Member
-    seed: int
-
-    def density(self, train: Sample) -> Learner:
-        x = self.member.view(train.x)
-        return fit_clone(self.member.learner, x, None, train.units, self.seed)
+        own = np.searchsorted(self.modelled, self.arms[self.usable])
+        by_arm = predicted.reshape(len(predicted), len(self.modelled), -1)
+        errors = np.zeros(self.targets.shape)
+        errors[self.usable] = by_arm[self.usable, own] - self.targets[self.usable]
+        return errors
 
 
 def _largest_first(arms: IntArray) -> IntArray:

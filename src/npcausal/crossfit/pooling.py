@@ -13,9 +13,9 @@ from npcausal._typing import FloatArray, IntArray
 from npcausal.crossfit.models import Model
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.parallel import Predictions
-from npcausal.crossfit.plan import as_regression
 from npcausal.crossfit.propensity import balancing_weights, bounded, calibrated, lower_bounds
 from npcausal.crossfit.record import HeldOut
+from npcausal.crossfit.regressions import arm_means, as_regression, targets_by_arm
 from npcausal.data.sample import Sample
 from npcausal.influence.arm_means import at_own_arm
 from npcausal.influence.protocol import (
@@ -118,14 +118,13 @@ def _propensity(request: Propensity, stack: _Stack, sample: Sample, options: Opt
 
 
 def _regression(request: Regression, stack: _Stack, sample: Sample) -> HeldOut:
-    n_arms = len(request.labels)
-    target = np.where(request.arms[:, None] == np.arange(n_arms), request.target[:, None], np.nan)
-    seen = ~np.isnan(target)
-    means = sample.weights @ np.where(seen, target, 0) / np.maximum(sample.weights @ seen, 1e-300)
+    target = targets_by_arm(request)
+    means = arm_means(target, sample.weights).reshape(len(request.labels), -1)
     if request.needed is not None:
-        means[~np.isin(np.arange(n_arms), request.needed)] = np.nan
-    values = stack.fill(np.tile(means, (len(sample), 1)))
-    return HeldOut("regression", request.labels, values, values, target)
+        means[~np.isin(np.arange(len(means)), request.needed)] = np.nan
+    values = stack.fill(np.tile(means.ravel(), (len(sample), 1)))
+    labels = tuple(f"{arm}_{name}" for arm in request.labels for name in request.target_labels)
+    return HeldOut("regression", labels or request.labels, values, values, target)
 
 
 def _response(request: Response, stack: _Stack, sample: Sample, options: Options) -> HeldOut:

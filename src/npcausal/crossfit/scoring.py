@@ -9,6 +9,7 @@ import numpy as np
 from npcausal._typing import FloatArray
 from npcausal.crossfit.correction import second_order_terms
 from npcausal.crossfit.folds import rows_by_fold
+from npcausal.crossfit.models import RegressionModel
 from npcausal.crossfit.record import Split
 from npcausal.data.sample import Sample
 from npcausal.learners.series import SeriesBasis
@@ -29,10 +30,10 @@ def score_split(
     score: Callable[..., Mapping[str, FloatArray]],
     sample: Sample,
     split: Split,
-    corrected: Mapping[str, list[int]],
+    corrected: Mapping[str, list[RegressionModel]],
     basis: SeriesBasis | None,
 ) -> Scores:
-    """Score each fold's rows. `corrected` names the regressions to correct, and their columns."""
+    """Score each fold's rows. `corrected` names the regressions to correct, with their models."""
     folds = [(rows, sample.take(rows)) for rows in rows_by_fold(split.folds)]
     held_out = {name: nuisance.values for name, nuisance in split.nuisances.items()}
 
@@ -45,7 +46,8 @@ def score_split(
 
     plain = scores_at(held_out)
     result = Scores(dict(plain), {name: np.zeros(len(sample)) for name in plain})
-    for nuisance, columns in corrected.items():
+    for nuisance, models in corrected.items():
+        columns = [column for model in models for column in model.columns]
         target, mu = split.nuisances[nuisance].target, held_out[nuisance]
         assert target is not None and basis is not None
         step = _STEP * (np.nanmax(target) - np.nanmin(target))
@@ -55,7 +57,8 @@ def score_split(
             for name, values in scores_at({**held_out, nuisance: moved}).items():
                 if np.any(change := values - plain[name]):
                     slopes[name, position] = change / step
-        terms = second_order_terms((target - mu)[:, columns], slopes, basis, sample)
+        residuals = (target - mu)[:, columns].reshape(len(sample), -1, models[0].targets.shape[1])
+        terms = second_order_terms(residuals, slopes, basis, sample) if slopes else {}
         for (name, _), (shift, effect) in terms.items():
             result.values[name] = result.values[name] + shift
             result.indirect[name] += effect

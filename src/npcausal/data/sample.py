@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,7 @@ class Covariates:
             matrix[self.matrix[:, flag] == 1, column] = np.nan
         return matrix
 
-    @property
+    @cached_property
     def varying(self) -> FloatArray:
         """The informative columns."""
         everything = len(self.informative) == self.matrix.shape[1]

@@ -20,7 +20,7 @@ from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 from npcausal._typing import BoolArray, FloatArray, IntArray
 
 if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
+    from npcausal.data.sample import Covariates, Sample
     from npcausal.inference.estimate import Estimate
 
 # Which `*_learner` keyword serves a nuisance.
@@ -41,13 +41,23 @@ class Propensity:
 
 @dataclass(frozen=True, eq=False)
 class Regression:
-    """E(target | X, arm), one column per label. NaN marks a target that is not observed."""
+    """E(target | X, arm), one column per label. NaN marks a target that is not observed.
+
+    Several targets, given as columns, share their models. The values then reshape to
+    rows × labels × targets.
+    """
 
     target: FloatArray
     arms: IntArray
     labels: tuple[str, ...]
     role: Role = "outcome"
-    needed: tuple[int, ...] | None = None  # the columns that the score reads; None is all
+    needed: tuple[int, ...] | None = None  # the arms that the score reads; None is all
+    target_labels: tuple[str, ...] = ()  # for several targets
+
+    @property
+    def targets(self) -> FloatArray:
+        """Rows × targets."""
+        return self.target.reshape(len(self.target), -1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +86,16 @@ class Fitter(Protocol):
     def seed(self) -> int:
         """For any other randomness in this fold."""
 
+    def regress(
+        self, role: Role, target: FloatArray, train: Sample, arms: IntArray | None = None
+    ) -> Callable[[Covariates], FloatArray]:
+        """Fit E(target | train.x), for a vector or for a column per target.
+
+        Predictions have the target's shape. With `arms`, numbered from zero, the fit is
+        E(target | X, arm) and predictions gain a second axis for the arms. A vector of zeros and
+        ones may use a classifier.
+        """
+
     def density(self, train: Sample) -> Any:
         """Fit the density of ``train.x``; the result has ``score_samples``."""
 
@@ -90,6 +110,8 @@ class WithinFold:
     compute: Callable[[Sample, Sample, Fitter], FloatArray]
     labels: tuple[str, ...]
     role: Role
+    # The other roles that `compute` fits, whose learners are checked before any fit.
+    other_roles: tuple[Role, ...] = ()
 
 
 Request: TypeAlias = Propensity | Regression | Response | Uncorrected | WithinFold

@@ -77,8 +77,8 @@ class BasisModel(BaseEstimator, ABC):
 
     def _learn_design(
         self, x: FloatArray, targets: FloatArray, weights: FloatArray
-    ) -> tuple[FloatArray, IntArray]:
-        """Standardise and screen the columns, then return the design and its penalty blocks."""
+    ) -> tuple[FloatArray, IntArray, FloatArray]:
+        """Standardise and screen the columns. Return the design, its blocks and rows' weights."""
         mean, scale = standardisation(x, weights)
         # Forced columns keep their zeros, so that a product with one involves one group only.
         mean[: self.n_forced], scale[: self.n_forced] = 0, 1
@@ -89,7 +89,12 @@ class BasisModel(BaseEstimator, ABC):
         self.mean_, self.scale_, x = mean[self.columns_], scale[self.columns_], x[:, self.columns_]
         self.range_ = widened_range(x, _EXTRAPOLATION)
         blocks = self._learn_basis(x, targets, weights)
-        return self._design(x), self._with_unpenalised(blocks)
+        design = self._design(x)
+        return design, self._with_unpenalised(blocks), self._fitting_weights(design, weights)
+
+    def _fitting_weights(self, design: FloatArray, weights: FloatArray) -> FloatArray:
+        """The weights of the final fit, which a member may lower for rows it distrusts."""
+        return weights
 
     def _design(self, x: FloatArray) -> FloatArray:
         return np.hstack([np.ones((len(x), 1)), x[:, : self.n_forced], self._basis(x)])
@@ -123,7 +128,8 @@ class BasisRegressor(RegressorMixin, BasisModel):
         targets = np.asarray(target, dtype=float).reshape(len(x), -1)
         mean, scale = standardisation(targets, weights)
         targets = (targets - mean) / scale
-        self.coef_ = scale * fit_ridge(*self._learn_design(x, targets, weights), targets, weights)
+        design, blocks, weights = self._learn_design(x, targets, weights)
+        self.coef_ = scale * fit_ridge(design, blocks, targets, weights)
         self.coef_[0] += mean
         return self
 
@@ -151,7 +157,8 @@ class BasisClassifier(ClassifierMixin, BasisModel):
         log_rates = np.log(np.bincount(codes[rows], weights[rows]) / np.bincount(codes, weights))
         x, weights, indicators = x[rows], weights[rows], np.eye(len(self.classes_))[codes[rows]]
         targets = indicators[:, 1:] if len(self.classes_) == 2 else indicators
-        self.coef_ = fit_logistic(*self._learn_design(x, targets, weights), indicators, weights)
+        design, blocks, weights = self._learn_design(x, targets, weights)
+        self.coef_ = fit_logistic(design, blocks, indicators, weights)
         # Sampling by class moves only the intercepts.
         self.coef_[0] -= log_rates[1:] - log_rates[0]
         return self

@@ -1,6 +1,7 @@
 """Choose spline terms: screen products by histogram, then rescore a shortlist exactly."""
 
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 from scipy.special import expit, logit
@@ -52,6 +53,7 @@ class SplineSearch:
         # Each parent's best score when last screened. New parents go first.
         self.promise: dict[Term, float] = {}
         self.seeds: list[Term] = []
+        self.cost, self.parts = cache(self._cost), cache(self._parts)
 
     def run(self) -> list[Term]:
         """Return every term that some round kept, after the intercept and the forced columns."""
@@ -97,16 +99,14 @@ class SplineSearch:
         )
         return cost + 2 * (len(self.targets) - 1)
 
+    def _parts(self, term: Term) -> list[Term]:
+        """The term, its parts and its complements, where they have room for another factor."""
+        parts = [term, *(rest for rest, _ in splits(term)), *flips(term), *((f,) for f in term)]
+        return [p for p in parts if sum(f.column >= self.n_forced for f in p) < _MOST_FACTORS]
+
     def _parents(self) -> list[Term]:
-        """The model's terms, their parts and their complements."""
-        found = dict.fromkeys(self.terms)
-        for term in self.terms:
-            found |= dict.fromkeys([*(rest for rest, _ in splits(term)), *flips(term)])
-            found |= dict.fromkeys((factor,) for factor in term)
-        found |= dict.fromkeys(self.seeds)
-        return [
-            term for term in found if sum(f.column >= self.n_forced for f in term) < _MOST_FACTORS
-        ]
+        parts = (part for term in self.terms for part in self.parts(term))
+        return list(dict.fromkeys([*parts, *self.seeds]))
 
     def _shortlist(self, residuals: FloatArray, weights: FloatArray) -> list[Term]:
         always = self.terms[: 1 + min(self.n_forced, 2)]
@@ -143,7 +143,7 @@ class SplineSearch:
             if parent not in self.terms:
                 candidates += [parent, *(times(parent, flip) for (flip,) in flips((factor,)))]
         # Simpler terms come first, and so win ties.
-        return sorted(_without(candidates, self.terms), key=self._cost)
+        return sorted(_without(candidates, self.terms), key=self.cost)
 
     def _refit(
         self, shortlist: list[Term], residuals: FloatArray, weights: FloatArray, noise: float
@@ -163,7 +163,7 @@ class SplineSearch:
         local_noise = (
             squares @ np.mean(residuals**2 * weights / self.weights, axis=0, dtype="f") / norms**2
         )
-        costs = np.array([self._cost(term) for term in terms]) * np.clip(
+        costs = np.array([self.cost(term) for term in terms]) * np.clip(
             local_noise, noise, noise * _MOST_INFLATION
         )
         costs[: 1 + self.n_forced] = -np.inf

@@ -4,8 +4,11 @@ import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.base import BasisClassifier, BasisModel, BasisRegressor, widened_range
+from npcausal.learners.penalised import inverse_root
 from npcausal.learners.spline_search import SplineSearch
 from npcausal.learners.terms import TermValues
+
+_MOST_LEVERAGE = 0.5
 
 
 class _SplineBasis(BasisModel):
@@ -15,18 +18,28 @@ class _SplineBasis(BasisModel):
         logistic = isinstance(self, BasisClassifier)
         search = SplineSearch(x, targets, weights, self.n_forced, self.n_features_in_, logistic)
         self.terms_ = search.run()
-        design = self._design(x)
-        self.norms_ = np.sqrt(np.average(design**2, axis=0, weights=weights)) + 1e-12
-        design /= self.norms_
-        self.axes_ = np.linalg.eigh(design.T * weights @ design)[1]
-        self.axis_range_ = widened_range(design @ self.axes_, margin=1)
         return np.zeros(len(self.terms_), dtype=int)
 
     def _basis(self, x: FloatArray) -> FloatArray:
         return TermValues(x.T)(self.terms_).T
 
+    def _fitting_weights(self, design: FloatArray, weights: FloatArray) -> FloatArray:
+        """Leave out rows that decide their own fit, since a term resting on one row is a guess."""
+        self.norms_ = np.sqrt(np.average(design**2, axis=0, weights=weights)) + 1e-12
+        design = design / self.norms_
+        for _ in range(2):  # a pair of outliers shows itself one at a time
+            gram = design.T * weights @ design + 0.01 * np.eye(design.shape[1])
+            whitened = design @ inverse_root(gram)[1 + self.n_forced :].T
+            trusted = np.einsum("ij,ij->i", whitened, whitened) < _MOST_LEVERAGE
+            if trusted.all() or not trusted.any():
+                break
+            weights = weights * trusted
+        self.axes_ = np.linalg.eigh(gram)[1]
+        self.axis_range_ = widened_range((design @ self.axes_)[weights > 0], margin=1)
+        return weights
+
     def _new_design(self, x: FloatArray) -> FloatArray:
-        """Terms that nearly cancel in training can explode outside it, so limit each principal axis."""
+        """Limit each principal axis: terms that cancel in training can explode outside it."""
         rotated = self._design(x) / self.norms_ @ self.axes_
         return np.clip(rotated, *self.axis_range_) @ self.axes_.T * self.norms_
 

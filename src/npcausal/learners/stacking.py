@@ -29,7 +29,10 @@ def stack_weights(errors: FloatArray, weights: FloatArray) -> FloatArray:
 def contenders(errors: FloatArray, weights: FloatArray) -> BoolArray:
     """Flag the members that the stack uses, or that are not clearly worse than it."""
     shares = stack_weights(errors, weights)
-    stacked = np.linalg.norm(np.tensordot(shares, errors, axes=1), axis=1)
-    excess = (np.linalg.norm(errors, axis=2) - stacked) * weights
-    clearly_worse = excess.mean(axis=1) > 4 * excess.std(axis=1) / np.sqrt(len(weights))
+    sizes = np.linalg.norm([*errors, np.tensordot(shares, errors, axes=1)], axis=2)
+    sizes /= np.sqrt(np.mean(sizes[-1] ** 2)) or 1
+    # The loss turns linear for outliers, which would otherwise hide a clear difference.
+    loss = sizes * np.minimum(sizes, _OUTLYING) * weights
+    excess = loss[:-1] - loss[-1]
+    clearly_worse = excess.mean(axis=1) > 2 * excess.std(axis=1) / np.sqrt(len(weights))
     return (shares >= min(0.1, shares.max())) | ~clearly_worse
