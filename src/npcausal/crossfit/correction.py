@@ -1,9 +1,12 @@
 """Estimate the one-step estimator's second-order remainder, and take it away.
 
 A score with slope c in a regression μ has the remainder E{c·(μ̂ − μ)}. The held-out residuals,
-regressed on a rich basis with a deliberately light ridge, give δ̂ ≈ μ − μ̂, and c·δ̂ is added to
-the score. Each row's δ̂ comes from the other rows' residuals, so Σ c·δ̂ is a second-order
-U-statistic in the manner of Robins et al. (2008).
+regressed on a rich basis with a deliberately light ridge, give δ̂ ≈ μ − μ̂, and the mean of c·δ̂
+is added to the estimate. That is a second-order term in the spirit of Robins et al. (2008). It
+equals reweighting the residuals so that the arms balance on the basis.
+
+The influence values are the jackknife's: each row's final weight times its residual from a δ̂
+fitted without it.
 """
 
 from collections.abc import Mapping
@@ -15,7 +18,11 @@ from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.data.sample import Sample
 from npcausal.learners.series import SeriesBasis
 
-T = dict(df=1.8, groups=10, own=24, size=500, rows=0.6)
+_MOST_FEATURES, _FEATURES_PER_ROW = 500, 0.6
+# Features that the arms do not share, over all arms.
+_UNSHARED_FEATURES = 24
+# Rows are left out a group at a time, with clusters kept whole.
+_GROUPS = 10
 # Rows × features², which limits the basis on very long data.
 _MOST_WORK = 2e10
 
@@ -23,7 +30,7 @@ _MOST_WORK = 2e10
 def correction_basis(sample: Sample, arms: IntArray) -> SeriesBasis:
     """Build a basis that favours the covariates which predict the arms or the outcome."""
     n = len(sample)
-    size = int(min(T["rows"] * n + 2, T["size"], max(np.sqrt(_MOST_WORK / n), 100)))
+    size = int(min(_FEATURES_PER_ROW * n + 2, _MOST_FEATURES, max(np.sqrt(_MOST_WORK / n), 100)))
     outcome = np.where(sample.observed, sample.y, np.nanmean(sample.y))
     in_arm = arms[:, None] == np.arange(arms.max() + 1)
     targets = np.column_stack([outcome, in_arm[:, 1:] if in_arm.shape[1] == 2 else in_arm])
@@ -35,20 +42,19 @@ def second_order_terms(
     slopes: Mapping[tuple[str, int], FloatArray],
     basis: SeriesBasis,
     sample: Sample,
-) -> dict[tuple[str, int], tuple[FloatArray, FloatArray]]:
-    """Return, for each score and column, c·δ̂ and each row's effect on the other rows' c·δ̂.
+) -> dict[tuple[str, int], FloatArray]:
+    """Return what to add to a score for each of its slopes, keyed by score and column.
 
-    `residuals` is rows × arms × targets, with NaN wherever there is none, and a slope's column
-    counts along arms × targets. The second term is what a
-    jackknife adds to the influence values; the estimate already holds it.
+    `residuals` is rows × arms × targets, with NaN wherever there is none. Columns count along
+    arms × targets. A term's mean corrects the estimate, and its spread the influence values.
     """
     seen = ~np.isnan(residuals[:, :, 0])
-    used, residual = seen.any(axis=1), np.nansum(residuals, axis=1)
+    used, residual = np.asarray(seen.any(axis=1)), np.nansum(residuals, axis=1)
     scale = np.abs(residual).max() or 1
     design = _ArmDesign(basis, seen)
     weights = sample.weights * used
     units = np.arange(len(sample)) if sample.units.clusters is None else sample.units.clusters
-    n_groups = min(T["groups"], units.max() + 1)
+    n_groups = min(_GROUPS, int(units.max()) + 1)
     groups = [np.flatnonzero(units % n_groups == group) for group in range(n_groups)]
     c = np.array(list(slopes.values()))
     slope_arms, slope_targets = np.divmod([column for _, column in slopes], residual.shape[1])
@@ -66,22 +72,23 @@ def second_order_terms(
 
     gram, moment = np.sum(grams, axis=0, dtype=float), np.sum(moments, axis=0, dtype=float)
     n_effective = weights.sum() ** 2 / np.sum(weights**2)
-    gram += np.diag(_penalties(np.diag(gram), design.prior, T["df"] * n_effective**0.65))
-    balancing = cho_solve(cho_factor(gram, check_finite=False), imbalance).astype("f")
+    gram += np.diag(_penalties(np.diag(gram), design.prior, n_effective))
+    balancing = cho_solve(cho_factor(gram, check_finite=False), imbalance)
+    remainders = np.sum(balancing * moment[:, slope_targets], axis=0) * scale * c_scale
 
-    shifts, effects = np.empty_like(c), np.empty_like(c)
+    terms = np.empty_like(c)
     for rows, own_gram, own_moment in zip(groups, grams, moments, strict=True):
         others = cho_factor((gram - own_gram).T, overwrite_a=True, check_finite=False)
         coefficients = cho_solve(others, moment - own_moment, check_finite=False).astype("f")
+        coefficients = coefficients[:, slope_targets]
         features = basis(sample.x.varying[rows])
         own = design.at_own_arm(features, rows)
-        delta = scale * (
-            design.gather(coefficients[:, slope_targets], slope_arms) @ features
-        ).astype(float)
-        shifts[:, rows] = c[:, rows] * delta
-        left = used[rows] * (residual[rows].T - scale * (coefficients.T @ own).astype(float))
-        effects[:, rows] = c_scale * left[slope_targets] * (balancing.T @ own)
-    return {key: pair for key, pair in zip(slopes, zip(shifts, effects, strict=True), strict=True)}
+        delta = design.gather(coefficients, slope_arms) @ features
+        left = used[rows] * (residual[rows].T[slope_targets] / scale - coefficients.T @ own)
+        extra_weight = balancing.T.astype("f") @ own
+        terms[:, rows] = scale * (c[:, rows] * delta + c_scale * left * extra_weight)
+    terms += ((remainders - terms @ sample.weights) / sample.weights.sum())[:, None]
+    return dict(zip(slopes, terms, strict=True))
 
 
 class _ArmDesign:
@@ -90,7 +97,7 @@ class _ArmDesign:
     def __init__(self, basis: SeriesBasis, in_arm: BoolArray) -> None:
         self.in_arm = in_arm
         n_arms, self.shared = in_arm.shape[1], len(basis.prior)
-        self.own = min(max(T["own"] // n_arms, 1), self.shared)
+        self.own = min(max(_UNSHARED_FEATURES // n_arms, 1), self.shared)
         self.prior = np.r_[basis.prior, np.tile(basis.prior[: self.own] / 4, n_arms)]
         self.size = len(self.prior)
 
@@ -104,15 +111,17 @@ class _ArmDesign:
         return np.vstack([sums, by_arm.reshape(-1, len(arms))])
 
     def gather(self, coefficients: FloatArray, arms: IntArray) -> FloatArray:
-        """From coefficients on the design, a column for each of `arms`, to rows on the shared basis."""
+        """From coefficients on the design, a column for each of `arms`, to the shared basis."""
         by_arm = coefficients[self.shared :].reshape(-1, self.own, len(arms))
         shared = coefficients[: self.shared].T.copy()
         shared[:, : self.own] += by_arm[arms, :, np.arange(len(arms))]
         return shared
 
 
-def _penalties(squared_norms: FloatArray, prior: FloatArray, freedom: float) -> FloatArray:
-    """Penalties, inverse to the prior, that would leave orthogonal features this much freedom."""
+def _penalties(squared_norms: FloatArray, prior: FloatArray, n: float) -> FloatArray:
+    """Penalties inverse to the prior, set by the degrees of freedom of orthogonal features."""
+    # More freedom removes more bias and lengthens the interval; this rate was set by simulation.
+    freedom = 3.7 * n**0.57
     signal = (squared_norms * np.where(np.isfinite(prior), prior, 0))[:, None]
     strengths = (signal.sum() + 1e-12) * np.logspace(1, -9, 101)
     freedoms = np.sum(signal / (signal + strengths), axis=0)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from npcausal._typing import FloatArray
 from npcausal.crossfit.correction import correction_basis
 from npcausal.crossfit.folds import assign_folds
 from npcausal.crossfit.models import Model, RegressionModel
@@ -16,7 +17,7 @@ from npcausal.crossfit.plan import check_arm_sizes, plan_models
 from npcausal.crossfit.pooling import pool, stack_weights_of
 from npcausal.crossfit.propensity import lower_bounds
 from npcausal.crossfit.record import Split
-from npcausal.crossfit.scoring import Scores, score_split
+from npcausal.crossfit.scoring import score_split
 from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
 from npcausal.influence.protocol import Estimand, Propensity
@@ -54,7 +55,7 @@ def cross_fit(
 
     weights = None
     splits: list[Split] = []
-    scores: list[Scores] = []
+    scores: list[dict[str, FloatArray]] = []
     score = partial(estimand.score, **score_keywords)
     with one_thread():
         if options.nsplits == 1:
@@ -74,7 +75,10 @@ def cross_fit(
                 notes = check_overlap(requests, split.nuisances, sample, options)
             splits.append(split)
             scores.append(score_split(score, sample, split, corrected, basis))
-        means = {name: _mean(name, scores, sample) for name in scores[0].values}
+        means = {
+            name: Estimate.from_scores([s[name] for s in scores], sample.units, name)
+            for name in scores[0]
+        }
         return CrossFit(estimand.finish(means, sample), splits, notes)
 
 
@@ -86,11 +90,3 @@ def _corrected_models(models: list[Model], sample: Sample) -> dict[str, list[Reg
             if isinstance(model, RegressionModel) and model.role != "missingness":
                 corrected.setdefault(model.nuisance, []).append(model)
     return corrected
-
-
-def _mean(name: str, repeats: list[Scores], sample: Sample) -> Estimate:
-    indirect = np.array([scores.indirect[name] for scores in repeats])
-    # Centred, the indirect effects reach the influence values and leave the estimate alone.
-    indirect -= np.average(indirect, axis=1, weights=sample.weights, keepdims=True)
-    indirect += [scores.values[name] for scores in repeats]
-    return Estimate.from_scores(indirect, sample.units, name)

@@ -47,7 +47,7 @@ class Options:
         Known propensities, used as given: a column per arm or, with two arms, the probability
         of the treated one. With an instrument they are the instrument's.
     calibrate : bool, default True
-        Calibrate the held-out propensities and correct the held-out regressions.
+        Calibrate the held-out propensities or densities, and remove the second-order bias.
         ``calibrate=False, clip=0`` gives the textbook estimator.
     clip : float, optional
         The least probability to divide by. The default is relative to the arm's share and

@@ -52,7 +52,7 @@ def check_overlap(
 def _findings(
     requests: Mapping[str, Request], nuisances: Mapping[str, HeldOut], sample: Sample
 ) -> Iterator[tuple[float, str, str]]:
-    """Yield the unsupported share, what to say of it and the ways forward, for each divisor."""
+    """Yield the share unsupported beyond chance, what to say of it and the ways forward, for each divisor."""
     for name, request in requests.items():
         p = nuisances[name].unbounded
         if p is None:
@@ -71,28 +71,32 @@ def _findings(
             if isinstance(request.population, int):
                 target = request.arms == request.population
             remedy = _ways_forward(request)
-        places = [place for place, rows in lacking.items() if (rows & target).any()]
+        places = [place for place, rows in lacking.items() if rows[target].any()]
         if places:
-            rows = np.any(list(lacking.values()), axis=0)[target]
-            share = float(np.average(rows, weights=sample.weights[target]))
+            certainty = np.max(list(lacking.values()), axis=0)[target]
+            rows = certainty > 0
+            share, certain_share = np.average([rows, certainty], 1, sample.weights[target])
             finding = (
                 f"Poor overlap: {share:.0%} of the target population ({rows.sum():,} of "
                 f"{len(rows):,} rows) has almost no counterpart {' or '.join(places)}."
             )
-            yield share, finding, remedy
+            yield certain_share, finding, remedy
 
 
-def _unsupported(p: FloatArray, in_arm: BoolArray, sample: Sample) -> BoolArray:
-    """Flag rows that both the model and the data put out of the arm's reach."""
+def _unsupported(p: FloatArray, in_arm: BoolArray, sample: Sample) -> FloatArray:
+    """Score from 0 to 1 the rows that both the model and the data put out of the arm's reach."""
     share = np.average(in_arm, weights=sample.weights)
     if not np.any(p < _FITTED_RATIO * share):
-        return np.zeros(len(p), dtype=bool)
+        return np.zeros(len(p))
     _, rank = np.unique(p, return_inverse=True)
     mass = np.bincount(rank, sample.weights)
     rate = isotonic_regression(np.bincount(rank, sample.weights * in_arm) / mass, weights=mass).x
     # In a large arm, even a small rate supplies counterparts.
     least_ratio = min(_OBSERVED_RATIO, 1 / np.sqrt(in_arm.sum()))
-    return (p < _FITTED_RATIO * share) & (rate[rank] < least_ratio * share)
+    rows = (p < _FITTED_RATIO * share) & (rate[rank] < least_ratio * share)
+    # So few rows that even the fitted ratio would give them just one counterpart are no evidence.
+    by_chance = len(p) / (_FITTED_RATIO * in_arm.sum())
+    return rows * max(1 - by_chance / max(rows.sum(), 1), 0)
 
 
 def _ways_forward(request: Propensity) -> str:

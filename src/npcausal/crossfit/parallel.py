@@ -22,6 +22,7 @@ from npcausal.learners.stacking import contenders
 
 # Below this many covariate values, threads spend longer waiting for Python than they save.
 _SMALL_JOB_CELLS = 100_000
+_SLOW_JOB_CELLS = 150_000
 _PROGRESS_DELAY_SECONDS = 2
 
 # Model → member → rows × the model's columns.
@@ -122,7 +123,10 @@ def _contenders(
 ) -> dict[str, FloatArray]:
     """Leave out the built-in members that clearly lost on these rows, and save their other fits."""
     errors = np.stack([model.errors(predicted)[rows] for predicted in by_member.values()])
-    return dict(compress(by_member.items(), contenders(errors, sample.weights[rows])))
+    # Losing a member by chance makes the estimate depend more on the seed. That is a fair
+    # price only where the fits are slow.
+    margin = 1.5 if sample.x.matrix.size > _SLOW_JOB_CELLS else 3
+    return dict(compress(by_member.items(), contenders(errors, sample.weights[rows], margin)))
 
 
 def _progress_bar(total: int, progress: bool | None) -> tqdm:

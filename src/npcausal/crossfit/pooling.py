@@ -35,7 +35,7 @@ def stack_weights_of(predictions: Predictions, sample: Sample) -> StackWeights:
     """Weigh each model's members by their error on the rows where the target is observed."""
     weights = {}
     for model, by_member in predictions.items():
-        shares = np.ones(1)
+        shares: FloatArray = np.ones(1)
         if len(by_member) > 1:
             errors = np.stack([model.errors(predicted) for predicted in by_member.values()])
             shares = stack_weights(errors, sample.weights)

@@ -7,7 +7,8 @@ from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.influence.arm_means import at_own_arm
 from npcausal.influence.protocol import Propensity
 
-T = dict(c=1.0)
+# The steepest that calibration may make the log-odds.
+_MOST_SLOPE = 3
 
 
 def calibrated(p: FloatArray, arms: IntArray, weights: FloatArray) -> FloatArray:
@@ -29,7 +30,7 @@ def calibrated(p: FloatArray, arms: IntArray, weights: FloatArray) -> FloatArray
         value = -weights @ np.log(q[arms, np.arange(n)] + 1e-300) / n
         return value, np.r_[np.sum(slope * logs), slope.sum(axis=1)]
 
-    bounds = [(0, 3)] + [(None, None)] * k
+    bounds = [(0, _MOST_SLOPE)] + [(None, None)] * k
     start = np.r_[1, np.log(shares)]
     return probabilities(minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x).T
 
@@ -52,13 +53,13 @@ def lower_bounds(request: Propensity, weights: FloatArray, clip: float | None) -
     counts = np.bincount(request.arms)
     if isinstance(request.population, int):
         counts = np.minimum(counts, counts[request.population])
-    fraction = np.minimum(T["c"] / np.sqrt(counts), 0.5)
+    fraction = np.minimum(2 / np.sqrt(counts), 0.5)
     return fraction * np.bincount(request.arms, weights) / weights.sum() * divided
 
 
 def bounded(p: FloatArray, bounds: FloatArray) -> tuple[FloatArray, BoolArray]:
     """Raise probabilities to their bounds at the expense of the row's others. Flag those rows."""
-    raised = (p < bounds).any(axis=1)
+    raised = np.asarray(np.any(p < bounds, axis=1))
     excess = np.maximum(p[raised] - bounds, 0)
     result = p.copy()
     result[raised] = bounds + excess * (1 - bounds.sum()) / excess.sum(axis=1, keepdims=True)

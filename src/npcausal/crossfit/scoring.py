@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -18,21 +17,13 @@ from npcausal.learners.series import SeriesBasis
 _STEP = 1e-3
 
 
-@dataclass(frozen=True, eq=False)
-class Scores:
-    """Uncentred scores by name, and what the correction adds to their influence values."""
-
-    values: dict[str, FloatArray]
-    indirect: dict[str, FloatArray]
-
-
 def score_split(
     score: Callable[..., Mapping[str, FloatArray]],
     sample: Sample,
     split: Split,
     corrected: Mapping[str, list[RegressionModel]],
     basis: SeriesBasis | None,
-) -> Scores:
+) -> dict[str, FloatArray]:
     """Score each fold's rows. `corrected` names the regressions to correct, with their models."""
     folds = [(rows, sample.take(rows)) for rows in rows_by_fold(split.folds)]
     held_out = {name: nuisance.values for name, nuisance in split.nuisances.items()}
@@ -45,7 +36,7 @@ def score_split(
         return dict(scores)
 
     plain = scores_at(held_out)
-    result = Scores(dict(plain), {name: np.zeros(len(sample)) for name in plain})
+    result = dict(plain)
     for nuisance, models in corrected.items():
         columns = [column for model in models for column in model.columns]
         target, mu = split.nuisances[nuisance].target, held_out[nuisance]
@@ -59,7 +50,6 @@ def score_split(
                     slopes[name, position] = change / step
         residuals = (target - mu)[:, columns].reshape(len(sample), -1, models[0].targets.shape[1])
         terms = second_order_terms(residuals, slopes, basis, sample) if slopes else {}
-        for (name, _), (shift, effect) in terms.items():
-            result.values[name] = result.values[name] + shift
-            result.indirect[name] += effect
+        for (name, _), term in terms.items():
+            result[name] = result[name] + term
     return result

@@ -10,14 +10,21 @@ from npcausal.learners.smooth_features import Nystroem, spread_rows
 
 # The squared inverse length scales add up to this, in units of standard deviations.
 _ROUGHNESS = 0.7
-_PILOT_ROWS = 5000
+_PILOT_ROWS = 2000
+_TAIL_START = 3
+
+
+def _short_tailed(x: FloatArray) -> FloatArray:
+    """Compress far values logarithmically, so that a few outliers do not set the trend."""
+    body = np.clip(x, -_TAIL_START, _TAIL_START)
+    return body + np.arcsinh(2 * (x - body)) / 2
 
 
 class _KernelBasis(BasisModel):
     _most_columns = 20
 
     def _learn_basis(self, x: FloatArray, targets: FloatArray, weights: FloatArray) -> IntArray:
-        stride = -(-len(x) // _PILOT_ROWS)
+        stride = -(-len(x) // max(_PILOT_ROWS, len(x) // 10))
         n_centres = int(min(weights.sum() / 3 + 2, 50 + weights.sum() ** 0.5, 200))
         x, targets, weights = x[::stride], targets[::stride], weights[::stride]
 
@@ -25,7 +32,7 @@ class _KernelBasis(BasisModel):
         relevance = np.sqrt(marginal_relevance(x[:, self.n_forced :], targets, weights) + 1e-12)
         relevance = np.r_[np.full(self.n_forced, 2 * relevance.mean()), relevance]
 
-        rows = spread_rows(x, weights, n_centres)
+        rows = spread_rows(_short_tailed(x), weights, n_centres)
         blocks = np.repeat([0, 1], [len(rows), x.shape[1] - self.n_forced])
         self.features_ = Nystroem(rows, np.sqrt(_ROUGHNESS * relevance / relevance.sum()))
         # A pilot fit shows which columns bend the surface, and those get shorter length scales.
@@ -36,6 +43,7 @@ class _KernelBasis(BasisModel):
         return blocks
 
     def _basis(self, x: FloatArray) -> FloatArray:
+        x = _short_tailed(x)
         return np.hstack([self.features_(x), x[:, self.n_forced :]])
 
 

@@ -7,6 +7,23 @@ from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.terms import Factor, Shape
 
 
+def _sorted_rows(values: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Sort each row of single-precision values, and return the flattened order and values.
+
+    Sorting (value, position) pairs as integers is several times faster than `argsort`.
+    """
+
+    def monotone(bits: IntArray) -> IntArray:
+        """Make integer order agree with floating-point order. It is its own inverse."""
+        return bits ^ ((bits >> 31) & 0x7FFFFFFF)
+
+    pairs = monotone(values.view(np.int32)).astype(np.int64) << 32
+    pairs |= np.arange(values.shape[1])
+    pairs.sort(axis=1)
+    ordered = monotone((pairs >> 32).astype(np.int32)).view(np.float32)
+    return pairs.astype(np.int32).ravel(), ordered.ravel()
+
+
 class Knots:
     """Quantile bins of each column. Each bin's lower edge is a candidate knot.
 
@@ -15,9 +32,8 @@ class Knots:
 
     def __init__(self, columns: FloatArray, weights: FloatArray, n_bins: int) -> None:
         p, n = columns.shape
-        order = np.argsort(columns, axis=1)
-        ordered = np.take_along_axis(columns, order, axis=1).ravel()
-        mass = weights[order].ravel()
+        order, ordered = _sorted_rows(columns)
+        mass = weights[order]
 
         new_value = np.r_[True, ordered[1:] != ordered[:-1]]
         new_value[::n] = True
@@ -32,7 +48,8 @@ class Knots:
         self.sizes = np.diff(self.first, append=len(starts))
         self.knot = (ordered[starts] + ordered[starts - 1]) / 2
         self.knot[self.first] = ordered[starts[self.first]]
-        self.mean = np.add.reduceat(mass * ordered, starts) / np.add.reduceat(mass, starts)
+        means = np.add.reduceat(mass * ordered, starts) / np.add.reduceat(mass, starts)
+        self.mean_powers = means ** np.arange(3)[:, None, None]
         self.two_valued = np.bincount(runs // n, minlength=p) <= 2
 
         # Each column's fullest bin is found by subtraction, which makes indicators cheap.
@@ -40,7 +57,7 @@ class Knots:
         self.fullest = np.lexsort((-counts, self.column))[self.first]
         stored = np.ones(len(starts), dtype=bool)
         stored[self.fullest] = False
-        rows = order.ravel()[np.repeat(stored, counts)].astype(np.int32)
+        rows = order[np.repeat(stored, counts)]
         pointers = np.r_[0, np.cumsum(counts * stored)].astype(np.int32)
         self.members = csr_array((np.ones(len(rows), "f"), rows, pointers), (len(starts), n))
 
@@ -95,11 +112,12 @@ class Knots:
 
     def _factor_sums(self, histograms: FloatArray, power: int) -> FloatArray:
         """Sum histogram × factor**power for each shape and knot, taking x as its bin's mean."""
-        moments = np.stack([histograms * self.mean**k for k in range(power + 1)])
-        below = np.cumsum(moments, axis=2) - moments
+        moments = histograms * self.mean_powers[: power + 1]
+        below = np.cumsum(moments, axis=2)
+        above = np.repeat(below[:, :, self.first + self.sizes - 1], self.sizes, axis=2)
+        below -= moments
+        above -= below
         below -= np.repeat(below[:, :, self.first], self.sizes, axis=2)
-        totals = np.add.reduceat(moments, self.first, axis=2)
-        above = np.repeat(totals, self.sizes, axis=2) - below
         k = self.knot
         if power == 1:
             return np.stack([above[0], above[1] - k * above[0], k * below[0] - below[1]])

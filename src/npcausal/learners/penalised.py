@@ -17,6 +17,8 @@ _LOGISTIC_UPDATES = 6
 _SMALLEST_PENALTY, _LARGEST_PENALTY = 1e-6, 1e3
 # No row's log-odds moves further in one Newton step, so separated data cannot overshoot.
 _LARGEST_STEP = 6.0
+# Newton steps stop once the log-odds move by less than this, in root mean square.
+_SETTLED = 0.05
 
 
 def inverse_root(matrix: FloatArray) -> FloatArray:
@@ -89,6 +91,7 @@ def fit_logistic(
     logits = np.vstack([np.zeros(len(design)), (design @ coefficients).T])
     penalties: dict[int, _Penalties] = {}
     for _ in range(_LOGISTIC_UPDATES):
+        before = logits.copy()
         for k in range(1, len(shares)):
             p = expit(logits[k] - np.logaddexp.reduce(np.delete(logits, k, axis=0)))
             scaled = design * np.sqrt(weights * np.maximum(p * (1 - p), 1e-6))[:, None]
@@ -103,4 +106,6 @@ def fit_logistic(
             step = _LARGEST_STEP / max(np.abs(change).max(), _LARGEST_STEP)
             current += step * (proposed - current)
             logits[k] += step * change
+        if np.average((logits - before) ** 2, axis=1, weights=weights).max() < _SETTLED**2:
+            break
     return coefficients

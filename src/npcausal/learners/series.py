@@ -9,11 +9,12 @@ from npcausal.learners.base import standardisation
 from npcausal.learners.screening import marginal_relevance
 from npcausal.learners.smooth_features import Waves, takes_many_values
 
-T = dict(floor=0.3, pw=0.5, decay=2.0, pair=1.0, pdecay=1.5, lin=2.0, triple=1.0)
 _MOST_CURVES, _WAVES = 20, 16
 # Products are formed from this many of the leading one-column functions.
 _IN_PAIRS, _IN_TRIPLES = 60, 12
 _PILOT_ROWS = 20_000
+# The share of the prior spread evenly over the columns, whatever they seem to predict.
+_EVEN_SHARE = 0.3
 # Linear terms are cut off at this many standard deviations.
 _LINEAR_LIMIT = 5
 
@@ -44,11 +45,9 @@ class SeriesBasis:
             np.zeros(1 + len(relevance)), np.repeat(np.arange(1, _WAVES + 1), len(self.curved))
         ]
         roughness = np.maximum(frequency, 1)
-        alone = relevance[column] * np.where(frequency, roughness ** -T["decay"], T["lin"])
+        alone = relevance[column] * np.where(frequency, roughness**-2.0, 2)
         # In products, a curved column's first wave stands in for its linear term.
-        joint = (
-            relevance[column] * roughness ** -T["pdecay"] * ((frequency > 0) | ~many_values[column])
-        )
+        joint = relevance[column] * roughness**-1.5 * ((frequency > 0) | ~many_values[column])
         alone[0], joint[0] = np.inf, 0
         leading = np.argsort(-joint.round(10), kind="stable")[: np.count_nonzero(joint)]
         factors, prior = [np.c_[np.arange(len(alone)), np.zeros((len(alone), 2), int)]], [alone]
@@ -56,7 +55,7 @@ class SeriesBasis:
             atoms = np.array(list(combinations(leading[:count], order)), int).reshape(-1, order)
             atoms = atoms[np.diff(np.sort(column[atoms])).all(axis=1)]
             factors.append(np.pad(atoms, [(0, 0), (0, 3 - order)]))
-            prior.append(joint[atoms].prod(axis=1) * T["pair" if order == 2 else "triple"])
+            prior.append(joint[atoms].prod(axis=1))
         best = np.argsort(-np.concatenate(prior).round(12), kind="stable")[:size]
         self.factors, self.prior = np.vstack(factors)[best], np.concatenate(prior)[best]
 
@@ -80,6 +79,8 @@ def _relevance(x: FloatArray, targets: FloatArray, weights: FloatArray) -> Float
         chance = 2 * np.log(x.shape[1] + 1) / len(x)
         explained = np.maximum(marginal_relevance(x, target[:, None], weights) - chance, 0)
         relevance += explained / (explained.sum() + chance)
-    relevance **= T["pw"]
-    relevance = (1 - T["floor"]) * relevance / (relevance.sum() or 1) + T["floor"] / len(relevance)
+    relevance = np.sqrt(relevance)
+    relevance = (1 - _EVEN_SHARE) * relevance / (relevance.sum() or 1) + _EVEN_SHARE / len(
+        relevance
+    )
     return relevance / relevance.sum()

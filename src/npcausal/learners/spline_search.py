@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -11,10 +12,19 @@ from npcausal.learners.knots import Knots
 from npcausal.learners.stepwise import stepwise
 from npcausal.learners.terms import Factor, Shape, Term, TermValues, flips, splits, times
 
-_ROUNDS, _LOGISTIC_ROUNDS = 12, 6
-_PARENTS_PER_ROUND, _SHORTLIST, _ADDED_PER_ROUND = 16, 32, 24
+
+class _Effort(NamedTuple):
+    rounds: int
+    parents: int  # screened in a round
+    shortlist: int  # products rescored in a round
+    rows_per_bin: int
+
+
+# A class label says less than a measurement does, so a longer search would find little more.
+_LEAST_SQUARES, _LOGISTIC = _Effort(20, 24, 40, 30), _Effort(5, 8, 16, 60)
+_ADDED_PER_ROUND = 24
 _MOST_TERMS, _MOST_FACTORS = 150, 3
-_ROWS_PER_BIN, _MOST_BINS = 30, 128
+_MOST_BINS = 128
 # Columns tried as parents before they are in the model.
 _SEEDS = 12
 # What a term costs beyond its first column: for each knot, each further column, and each power
@@ -45,7 +55,9 @@ class SplineSearch:
         self.n, self.n_forced, self.logistic = weights.sum(), n_forced, logistic
         self.targets, self.weights = np.ascontiguousarray(targets.T), weights
         self.values = TermValues(columns)
-        self.knots = Knots(columns, weights, int(np.clip(self.n / _ROWS_PER_BIN, 8, _MOST_BINS)))
+        self.effort = _LOGISTIC if logistic else _LEAST_SQUARES
+        n_bins = int(np.clip(self.n / self.effort.rows_per_bin, 8, _MOST_BINS))
+        self.knots = Knots(columns, weights, n_bins)
         self.column_cost = 2 * np.log(n_columns) + 1.3
         self.terms: list[Term] = [(), *((Factor(j, Shape.STEP_UP, 0.5),) for j in range(n_forced))]
         mean = (self.targets @ weights / self.n)[:, None]
@@ -58,7 +70,7 @@ class SplineSearch:
     def run(self) -> list[Term]:
         """Return every term that some round kept, after the intercept and the forced columns."""
         idle, visited = 0, dict.fromkeys(self.terms)
-        for _ in range(_LOGISTIC_ROUNDS if self.logistic else _ROUNDS):
+        for _ in range(self.effort.rounds):
             before = set(self.terms)
             residuals, weights, noise = self._working_residuals()
             if noise < 1e-6:
@@ -112,7 +124,7 @@ class SplineSearch:
         always = self.terms[: 1 + min(self.n_forced, 2)]
         others = [parent for parent in self._parents() if parent not in always]
         others.sort(key=lambda parent: -self.promise.get(parent, np.inf))
-        parents = (always + others)[:_PARENTS_PER_ROUND]
+        parents = (always + others)[: self.effort.parents]
         scores, codes = self.knots.best_factors(
             self.values(parents), residuals, weights, _KNOT_COST
         )
@@ -129,7 +141,7 @@ class SplineSearch:
 
         self.promise = {parent: score + 1 for parent, score in self.promise.items()}
         self.promise |= zip(parents, scores.max(axis=1).tolist(), strict=True)
-        best = np.argsort(-scores, axis=None, kind="stable")[:_SHORTLIST]
+        best = np.argsort(-scores, axis=None, kind="stable")[: self.effort.shortlist]
         best = best[scores.flat[best] > self.column_cost / 4]
         candidates: list[Term] = []
         for i, code in zip(best // scores.shape[1], codes.flat[best].tolist(), strict=True):
