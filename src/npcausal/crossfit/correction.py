@@ -9,7 +9,7 @@ The influence values are the jackknife's: each row's final weight times its resi
 fitted without it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
@@ -23,6 +23,7 @@ _MOST_FEATURES, _FEATURES_PER_ROW = 500, 0.6
 _UNSHARED_FEATURES = 24
 # Rows are left out a group at a time, with clusters kept whole.
 _GROUPS = 10
+_BLOCK_ROWS = 4096
 # Rows × features², which limits the basis on very long data.
 _MOST_WORK = 2e10
 
@@ -60,33 +61,39 @@ def second_order_terms(
     slope_arms, slope_targets = np.divmod([column for _, column in slopes], residual.shape[1])
     c_scale = np.abs(c).max()
 
-    grams, moments, imbalance = [], [], np.zeros((design.size, len(c)))
-    for rows in groups:
-        features = basis(sample.x.varying[rows])
-        root_weights = np.sqrt(weights[rows]).astype("f")
-        own = design.at_own_arm(features, rows) * root_weights
-        grams.append(own @ own.T)
-        moments.append(own @ (residual[rows] / scale * root_weights[:, None]).astype("f"))
-        sums = features @ (c[:, rows] * sample.weights[rows] / c_scale).T.astype("f")
-        imbalance += design.spread(sums, slope_arms)
+    def blocks(rows: IntArray) -> Iterator[tuple[IntArray, FloatArray, FloatArray]]:
+        for block in np.array_split(rows, len(rows) // _BLOCK_ROWS + 1):
+            features = basis(sample.x.varying[block])
+            yield block, features, design.at_own_arm(features, block)
 
-    gram, moment = np.sum(grams, axis=0, dtype=float), np.sum(moments, axis=0, dtype=float)
+    grams = np.zeros((n_groups, design.size, design.size))
+    moments = np.zeros((n_groups, design.size, residual.shape[1]))
+    imbalance = np.zeros((design.size, len(c)))
+    for members, own_gram, own_moment in zip(groups, grams, moments, strict=True):
+        for rows, features, own in blocks(members):
+            root_weights = np.sqrt(weights[rows]).astype("f")
+            own *= root_weights
+            own_gram += own @ own.T
+            own_moment += own @ (residual[rows] / scale * root_weights[:, None]).astype("f")
+            sums = features @ (c[:, rows] * sample.weights[rows] / c_scale).T.astype("f")
+            imbalance += design.spread(sums, slope_arms)
+
+    gram, moment = grams.sum(axis=0), moments.sum(axis=0)
     n_effective = weights.sum() ** 2 / np.sum(weights**2)
     gram += np.diag(_penalties(np.diag(gram), design.prior, n_effective))
     balancing = cho_solve(cho_factor(gram, check_finite=False), imbalance)
     remainders = np.sum(balancing * moment[:, slope_targets], axis=0) * scale * c_scale
 
     terms = np.empty_like(c)
-    for rows, own_gram, own_moment in zip(groups, grams, moments, strict=True):
+    for members, own_gram, own_moment in zip(groups, grams, moments, strict=True):
         others = cho_factor((gram - own_gram).T, overwrite_a=True, check_finite=False)
         coefficients = cho_solve(others, moment - own_moment, check_finite=False).astype("f")
         coefficients = coefficients[:, slope_targets]
-        features = basis(sample.x.varying[rows])
-        own = design.at_own_arm(features, rows)
-        delta = design.gather(coefficients, slope_arms) @ features
-        left = used[rows] * (residual[rows].T[slope_targets] / scale - coefficients.T @ own)
-        extra_weight = balancing.T.astype("f") @ own
-        terms[:, rows] = scale * (c[:, rows] * delta + c_scale * left * extra_weight)
+        for rows, features, own in blocks(members):
+            delta = design.gather(coefficients, slope_arms) @ features
+            left = used[rows] * (residual[rows].T[slope_targets] / scale - coefficients.T @ own)
+            extra_weight = balancing.T.astype("f") @ own
+            terms[:, rows] = scale * (c[:, rows] * delta + c_scale * left * extra_weight)
     terms += ((remainders - terms @ sample.weights) / sample.weights.sum())[:, None]
     return dict(zip(slopes, terms, strict=True))
 

@@ -58,6 +58,7 @@ class SeriesBasis:
             prior.append(joint[atoms].prod(axis=1))
         best = np.argsort(-np.concatenate(prior).round(12), kind="stable")[:size]
         self.factors, self.prior = np.vstack(factors)[best], np.concatenate(prior)[best]
+        self.waves.count = max(int(frequency[self.factors].max()), 1)  # no more than are used
 
     def __call__(self, x: FloatArray) -> FloatArray:
         """Return features × rows, in single precision."""
