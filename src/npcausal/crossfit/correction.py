@@ -20,7 +20,7 @@ from npcausal.learners.series import SeriesBasis
 
 _MOST_FEATURES, _FEATURES_PER_ROW = 500, 0.6
 # Features that the arms do not share, over all arms.
-_UNSHARED_FEATURES = 24
+_UNSHARED_FEATURES = 8
 # Rows are left out a group at a time, with clusters kept whole.
 _GROUPS = 10
 _BLOCK_ROWS = 4096

@@ -52,7 +52,7 @@ def check_overlap(
 def _findings(
     requests: Mapping[str, Request], nuisances: Mapping[str, HeldOut], sample: Sample
 ) -> Iterator[tuple[float, str, str]]:
-    """Yield the share unsupported beyond chance, what to say of it and the ways forward, for each divisor."""
+    """For each divisor, yield the share unsupported beyond chance, its wording and the remedy."""
     for name, request in requests.items():
         p = nuisances[name].unbounded
         if p is None:
@@ -95,8 +95,16 @@ def _unsupported(p: FloatArray, in_arm: BoolArray, sample: Sample) -> FloatArray
     least_ratio = min(_OBSERVED_RATIO, 1 / np.sqrt(in_arm.sum()))
     rows = (p < _FITTED_RATIO * share) & (rate[rank] < least_ratio * share)
     # So few rows that even the fitted ratio would give them just one counterpart are no evidence.
-    by_chance = len(p) / (_FITTED_RATIO * in_arm.sum())
+    by_chance = len(p) / (_FITTED_RATIO * _independent_members(in_arm, sample))
     return rows * max(1 - by_chance / max(rows.sum(), 1), 0)
+
+
+def _independent_members(in_arm: BoolArray, sample: Sample) -> int:
+    """Count the arm's rows or, if whole clusters are assigned to it, its clusters."""
+    clusters = sample.units.clusters
+    if clusters is None or np.isin(clusters[in_arm], clusters[~in_arm]).any():
+        return int(in_arm.sum())
+    return len(np.unique(clusters[in_arm]))
 
 
 def _ways_forward(request: Propensity) -> str:

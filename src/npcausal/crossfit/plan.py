@@ -38,12 +38,14 @@ def check_arm_sizes(request: Propensity, sample: Sample, folds: IntArray, own_fo
     """Refuse an arm that some training fold would hardly see."""
     argument = "z" if request.role == "instrument" else "a"
     n_folds, clusters = int(folds.max()) + 1, sample.units.clusters
+    # Trials with few clusters are common, and three in an arm leave two to train on.
+    least = 2 if own_folds else max(n_folds if clusters is None else min(n_folds, 3), 2)
     for arm, label in enumerate(request.labels):
         rows: BoolArray = (request.arms == arm) & sample.observed
         count = np.count_nonzero(rows) if clusters is None else len(np.unique(clusters[rows]))
         units = "rows" if clusters is None else "clusters"
         outcomes = "" if sample.observed.all() else " with an observed outcome"
-        if count < (2 if own_folds else max(n_folds, 2)):
+        if count < least:
             raise ValueError(
                 f"Arm {label!r} of {argument} has only {count} {units}{outcomes}, too few for "
                 f"{n_folds} folds. Lower nsplits, merge the arm with another, or leave it out."

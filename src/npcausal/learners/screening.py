@@ -31,7 +31,7 @@ def leading_columns(
     """
     if x.shape[1] <= count:
         return np.arange(x.shape[1])
-    first = _ranked(marginal_relevance(x, targets, weights))[: count // 2]
+    first = ranked(marginal_relevance(x, targets, weights))[: count // 2]
     design = np.column_stack([np.ones(len(x)), x[:, first[: int(weights.sum() / 20) + 1]]])
     weighted = design.T * weights
     gram = weighted @ design + np.eye(design.shape[1])
@@ -39,9 +39,9 @@ def leading_columns(
         x, targets - design @ np.linalg.solve(gram, weighted @ targets), weights
     )
     added[first] = np.inf
-    return np.sort(_ranked(added)[:count])
+    return np.sort(ranked(added)[:count])
 
 
-def _ranked(relevance: FloatArray) -> IntArray:
-    # Rounding lets position, not rounding error, break ties.
+def ranked(relevance: FloatArray) -> IntArray:
+    """Positions, largest first. Position, not rounding error, breaks ties."""
     return np.argsort(-relevance.round(10), kind="stable")
