@@ -132,6 +132,8 @@ def _penalties(squared_norms: FloatArray, prior: FloatArray, n: float) -> FloatA
     signal = (squared_norms * np.where(np.isfinite(prior), prior, 0))[:, None]
     strengths = (signal.sum() + 1e-12) * np.logspace(1, -9, 101)
     freedoms = np.sum(signal / (signal + strengths), axis=0)
-    strength = np.interp(min(freedom, 0.8 * freedoms[-1]), freedoms, strengths)
+    # A basis that is small beside that freedom is hardly shrunk; a larger one keeps four fifths.
+    kept = 1 - 0.2 * min(freedoms[-1] / freedom, 1)
+    strength = np.interp(min(freedom, kept * freedoms[-1]), freedoms, strengths)
     # The floor outweighs the Gram matrix's rounding error, and steadies the constants.
     return strength / prior + 1e-4 * squared_norms + 1e-3
