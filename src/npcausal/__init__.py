@@ -8,6 +8,7 @@ from npcausal.estimators.density_squared import integrated_density_squared
 from npcausal.estimators.effects import atc, ate, ato, att
 from npcausal.estimators.ivlate import ivlate
 from npcausal.inference.estimate import Estimate
+from npcausal.inference.simultaneous import simultaneous_ci
 
 __version__ = version("npcausal")
 
@@ -22,4 +23,5 @@ __all__ = [
     "att",
     "integrated_density_squared",
     "ivlate",
+    "simultaneous_ci",
 ]
