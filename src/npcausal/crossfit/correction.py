@@ -128,7 +128,7 @@ class _ArmDesign:
 def _penalties(squared_norms: FloatArray, prior: FloatArray, n: float) -> FloatArray:
     """Penalties inverse to the prior, set by the degrees of freedom of orthogonal features."""
     # More freedom removes more bias and lengthens the interval; this rate was set by simulation.
-    freedom = 3.7 * n**0.57
+    freedom = min(3.7 * n**0.57, n / 3)
     signal = (squared_norms * np.where(np.isfinite(prior), prior, 0))[:, None]
     strengths = (signal.sum() + 1e-12) * np.logspace(1, -9, 101)
     freedoms = np.sum(signal / (signal + strengths), axis=0)

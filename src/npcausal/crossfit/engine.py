@@ -79,6 +79,11 @@ def cross_fit(
             name: Estimate.from_scores([s[name] for s in scores], sample.units, name)
             for name in scores[0]
         }
+        if options.nsplits == 1 and models:
+            notes.append(
+                "With nsplits=1 each row is scored by models fitted on it. Intervals are valid "
+                "for simple parametric learners, and too short for flexible ones."
+            )
         return CrossFit(estimand.finish(means, sample), splits, notes)
 
 

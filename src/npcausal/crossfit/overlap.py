@@ -18,6 +18,8 @@ from npcausal.influence.protocol import Propensity, Request, Response
 _FITTED_RATIO, _OBSERVED_RATIO = 0.1, 0.02
 # Shares of the target population without a counterpart.
 _WARN_SHARE, _REFUSE_SHARE = 0.03, 0.2
+# However small an arm is, chance excuses no more than this share.
+_MOST_BY_CHANCE = 0.3
 
 
 class OverlapError(ValueError):
@@ -58,9 +60,10 @@ def _findings(
         if p is None:
             continue
         target = np.ones(len(sample), dtype=bool)
+        if isinstance(request, Propensity) and request.population == "overlap":
+            yield from _no_overlap_population(request, p, sample)
         if isinstance(request, Response):
             lacking = {"with an observed outcome": _unsupported(p[:, 0], request.observed, sample)}
-            remedy = "Restrict the sample to people whose outcome could be observed."
         elif isinstance(request, Propensity):
             kind = "instrument level" if request.role == "instrument" else "arm"
             lacking = {
@@ -70,7 +73,6 @@ def _findings(
             }
             if isinstance(request.population, int):
                 target = request.arms == request.population
-            remedy = _ways_forward(request)
         places = [place for place, rows in lacking.items() if rows[target].any()]
         if places:
             certainty = np.max(list(lacking.values()), axis=0)[target]
@@ -80,7 +82,21 @@ def _findings(
                 f"Poor overlap: {share:.0%} of the target population ({rows.sum():,} of "
                 f"{len(rows):,} rows) has almost no counterpart {' or '.join(places)}."
             )
-            yield certain_share, finding, remedy
+            yield max(certain_share, share - _MOST_BY_CHANCE), finding, _remedy(request, share)
+
+
+def _no_overlap_population(
+    request: Propensity, p: FloatArray, sample: Sample
+) -> Iterator[tuple[float, str, str]]:
+    """The overlap weights total about the smaller arm's size, unless the arms are separated."""
+    smaller_arm = np.bincount(request.arms, sample.weights).min()
+    overlap = sample.weights @ (request.arms - p[:, 1]) ** 2
+    if overlap < _OBSERVED_RATIO * smaller_arm:
+        finding = (
+            f"No overlap: the covariates all but decide the arm, and the overlap weights add up "
+            f"to {overlap:.1f} of {len(sample):,} rows."
+        )
+        yield 1.0, finding, _remedy(request, 1.0)
 
 
 def _unsupported(p: FloatArray, in_arm: BoolArray, sample: Sample) -> FloatArray:
@@ -96,7 +112,7 @@ def _unsupported(p: FloatArray, in_arm: BoolArray, sample: Sample) -> FloatArray
     rows = (p < _FITTED_RATIO * share) & (rate[rank] < least_ratio * share)
     # So few rows that even the fitted ratio would give them just one counterpart are no evidence.
     by_chance = len(p) / (_FITTED_RATIO * _independent_members(in_arm, sample))
-    return rows * max(1 - by_chance / max(rows.sum(), 1), 0)
+    return rows * max(1 - by_chance / max(rows.sum(), 1), 1e-9)
 
 
 def _independent_members(in_arm: BoolArray, sample: Sample) -> int:
@@ -107,7 +123,9 @@ def _independent_members(in_arm: BoolArray, sample: Sample) -> int:
     return len(np.unique(clusters[in_arm]))
 
 
-def _ways_forward(request: Propensity) -> str:
+def _remedy(request: Request, share: float) -> str:
+    if not isinstance(request, Propensity):
+        return "Restrict the sample to people whose outcome could be observed."
     restrict = "restrict the sample to where the arms overlap."
     if request.role == "instrument":
         return "Restrict the sample to where the instrument varies."
@@ -119,4 +137,7 @@ def _ways_forward(request: Propensity) -> str:
         "overlap": "ato (the overlap-weighted effect)",
     }
     offered = [text for population, text in others.items() if population != request.population]
-    return f"Try {', '.join(offered)}, or {restrict}"
+    ways = f"Try {', '.join(offered)}, or {restrict}"
+    if share > 0.95:
+        ways += " If a covariate decides the arm outright, no adjustment can work."
+    return ways

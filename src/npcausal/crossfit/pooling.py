@@ -61,6 +61,8 @@ def pool(
                 nuisance = _propensity(request, stack, sample, options)
             case Regression():
                 nuisance = _regression(request, stack, sample)
+                if options.calibrate:
+                    _hold_near_targets(nuisance)
             case Response():
                 nuisance = _response(request, stack, sample, options)
             case Uncorrected(source):
@@ -125,6 +127,13 @@ def _regression(request: Regression, stack: _Stack, sample: Sample) -> HeldOut:
     values = stack.fill(np.tile(means.ravel(), (len(sample), 1)))
     labels = tuple(f"{arm}_{name}" for arm in request.labels for name in request.target_labels)
     return HeldOut("regression", labels or request.labels, values, values, target)
+
+
+def _hold_near_targets(regression: HeldOut) -> None:
+    """Keep predictions within one range of the targets, however far a learner extrapolates."""
+    assert regression.target is not None
+    low, high = np.nanmin(regression.target), np.nanmax(regression.target)
+    np.clip(regression.values, 2 * low - high, 2 * high - low, out=regression.values)
 
 
 def _response(request: Response, stack: _Stack, sample: Sample, options: Options) -> HeldOut:

@@ -30,8 +30,8 @@ def regression_models(
         seen = targets[(arms == arm) & ~np.isnan(targets[:, 0])]
         if not len(seen) and (count := np.count_nonzero(arms == arm)):
             raise ValueError(
-                f"y is missing in all {count:,} rows of arm {label!r}, so nothing can be learned "
-                "about it. Leave out that arm."
+                f"y is missing in all {count:,} rows of the group {label!r}, so nothing can be "
+                'learned about it. Use missing="drop" to analyse the rows that have an outcome.'
             )
         # A target that never varies in an arm needs no model, as under one-sided noncompliance.
         if np.any(seen != seen[:1]) and len(sample.x.informative):

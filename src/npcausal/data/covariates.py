@@ -16,6 +16,7 @@ from npcausal.data.identifiers import (
     whole_number_columns,
 )
 from npcausal.data.messages import listed, quoted
+from npcausal.data.far_values import usual_ranges
 from npcausal.data.sample import Covariates
 from npcausal.data.screening import informative_columns
 from npcausal.data.text import NO_WORDS, YES_WORDS, numbers_or_levels
@@ -81,7 +82,13 @@ def complete(encoded: Encoded, notes: list[str]) -> Covariates:
     matrix.flags.writeable = False  # it may share memory with the caller's array
     bare = not x.named and all(dtype.kind in "biuf" for dtype in x.frame.dtypes)
     frame = None if bare or not names else x.frame
-    return Covariates(matrix, _unique(names), informative_columns(matrix), frame, gap_flags)
+    informative, ranges = informative_columns(matrix), usual_ranges(matrix)
+    if far := [names[column] for column in informative if column in ranges]:
+        notes.append(
+            f"Some values of {quoted(far)} lie far beyond the rest. If they are codes for "
+            "unknown, make them missing."
+        )
+    return Covariates(matrix, _unique(names), informative, frame, gap_flags, ranges)
 
 
 def _encode_columns(

@@ -39,6 +39,8 @@ class Covariates:
     frame: pd.DataFrame | None = None  # the caller's names and dtypes; None for bare numbers
     # For each column with filled gaps, the column that flags them. Flags come last.
     gap_flags: Mapping[int, int] = field(default_factory=dict)
+    # For each column with values far beyond the rest, the range of the rest.
+    usual_ranges: Mapping[int, tuple[float, float]] = field(default_factory=dict)
 
     def with_gaps(self) -> FloatArray:
         """The matrix with NaN back in its gaps, and so without the flags."""
@@ -51,9 +53,19 @@ class Covariates:
 
     @cached_property
     def varying(self) -> FloatArray:
-        """The informative columns."""
-        everything = len(self.informative) == self.matrix.shape[1]
-        return self.matrix if everything else self.matrix[:, self.informative]
+        """The informative columns, with far values pulled in and flagged.
+
+        Left as they are, a few far values would squeeze all the others into one point.
+        """
+        if len(self.informative) == self.matrix.shape[1] and not self.usual_ranges:
+            return self.matrix
+        matrix, flags = self.matrix[:, self.informative], []
+        for position, column in enumerate(self.informative.tolist()):
+            if column in self.usual_ranges:
+                pulled_in = matrix[:, position].clip(*self.usual_ranges[column])
+                flags.append(np.sign(matrix[:, position] - pulled_in))
+                matrix[:, position] = pulled_in
+        return np.column_stack([matrix, *flags]) if flags else matrix
 
     def take(self, rows: IntArray) -> Covariates:
         frame = None if self.frame is None else self.frame.iloc[rows]

@@ -190,6 +190,10 @@ def _effect_fit(
     fitted = cross_fit(estimand, sample, options)
     mean_rows = list(fitted.estimates)[: len(sample.arms)]
     notes = [*fitted.notes, *_constant_outcome_notes(sample)]
+    if sample.binary_outcome and any(not 0 <= fitted.estimates[r].est <= 1 for r in mean_rows):
+        notes.append(
+            "A risk is estimated outside [0, 1]: the arm has too few events or non-events."
+        )
     if estimand is on_treated:
         mean_rows.reverse()
     if estimand in (on_treated, on_controls) and sample.arms != ("0", "1"):

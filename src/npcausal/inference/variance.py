@@ -12,6 +12,8 @@ from npcausal._typing import FloatArray
 if TYPE_CHECKING:
     from npcausal.data.sample import Units
 
+_DOMINANT_SHARE = 0.05
+
 
 def error_terms(influence: FloatArray, units: Units, leverage: FloatArray | None) -> FloatArray:
     """Each independent unit's part in the sampling error, as repeats × units.
@@ -21,9 +23,11 @@ def error_terms(influence: FloatArray, units: Units, leverage: FloatArray | None
     G / (G − 1) sandwich when they are equal and does not shrink when a few dominate.
     """
     terms = influence * row_shares(units)
-    if units.clusters is None or leverage is None:
+    if leverage is None:
         return terms * math.sqrt(terms.shape[1] / (terms.shape[1] - 1))
-    totals = np.array([np.bincount(units.clusters, weights=row) for row in terms])
+    totals = terms
+    if units.clusters is not None:
+        totals = np.array([np.bincount(units.clusters, weights=row) for row in terms])
     count = np.count_nonzero(leverage)
     return totals * np.where(leverage > 0, math.sqrt((count - 1) / count) / (1 - leverage), 1.0)
 
@@ -34,10 +38,8 @@ def degrees_of_freedom(units: Units, leverage: FloatArray | None) -> float:
     This is Satterthwaite's approximation for the jackknife variance of a mean of independent
     rows, in the manner of Bell and McCaffrey (2002).
     """
-    if units.clusters is None:
-        return math.inf
     if leverage is None:
-        return len(units.clusters) - 1.0
+        return math.inf if units.clusters is None else len(units.clusters) - 1.0
     shares = leverage[leverage > 0] / leverage.sum()
     odds = shares / (1 - shares)
     squares = odds**2
@@ -47,8 +49,12 @@ def degrees_of_freedom(units: Units, leverage: FloatArray | None) -> float:
 
 
 def cluster_leverage(units: Units, population: FloatArray | float = 1.0) -> FloatArray | None:
-    """Each cluster's share of the population's weight; None if the rows are independent."""
+    """Each cluster's share of the population's weight; None if the rows are independent.
+
+    If one row's sampling weight dominates, the rows count as clusters of unequal size.
+    """
     if units.clusters is None:
+        totals = units.weights * population
         count, what = len(units.weights), "rows"
     else:
         totals = np.bincount(units.clusters, weights=units.weights * population)
@@ -58,7 +64,8 @@ def cluster_leverage(units: Units, population: FloatArray | float = 1.0) -> Floa
             f"A standard error needs at least 2 {what} in the population that is averaged over, "
             f"but it has {count}."
         )
-    if units.clusters is None or np.bincount(units.clusters).max() == 1:
+    single_rows = units.clusters is None or np.bincount(units.clusters).max() == 1
+    if single_rows and row_shares(units).max() < max(_DOMINANT_SHARE, 10 / len(units.weights)):
         return None
     return totals / totals.sum()
 

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 def nuisances(s: Sample) -> dict[str, Request]:
     levels = s.instrument_levels
     # Whether an outcome is missing may depend on the treatment taken as well as the instrument.
-    cells = tuple(f"{z},{a}" for z in levels for a in s.arms)
+    cells = tuple(f"z={z},a={a}" for z in levels for a in s.arms)
     groups = (s.z, levels) if s.observed.all() else (2 * s.z + s.a, cells)
     return {
         "pi": Propensity(s.z, levels, role="instrument"),

@@ -11,6 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
+from npcausal._subsample import some_rows
 from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.penalised import UNPENALISED, class_probabilities, fit_logistic, fit_ridge
 from npcausal.learners.screening import leading_columns
@@ -45,9 +46,8 @@ def thinned(groups: IntArray) -> IntArray | slice:
     most = max(_ENOUGH_ROWS, len(groups) // 16)
     if len(groups) <= most:
         return slice(None)
-    rng = np.random.default_rng(0)
     members = (np.flatnonzero(groups == group) for group in np.unique(groups))
-    kept = [rng.choice(rows, min(most, len(rows)), replace=False) for rows in members]
+    kept = [rows[some_rows(len(rows), most)] for rows in members]
     return np.sort(np.concatenate(kept))
 
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from npcausal._subsample import some_rows
 from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.base import BasisClassifier, BasisModel, BasisRegressor
 from npcausal.learners.penalised import fit_ridge
@@ -24,9 +25,9 @@ class _KernelBasis(BasisModel):
     _most_columns = 20
 
     def _learn_basis(self, x: FloatArray, targets: FloatArray, weights: FloatArray) -> IntArray:
-        stride = -(-len(x) // max(_PILOT_ROWS, len(x) // 10))
+        pilot_rows = some_rows(len(x), max(_PILOT_ROWS, len(x) // 10))
         n_centres = int(min(weights.sum() / 3 + 2, 50 + weights.sum() ** 0.5, 200))
-        x, targets, weights = x[::stride], targets[::stride], weights[::stride]
+        x, targets, weights = x[pilot_rows], targets[pilot_rows], weights[pilot_rows]
 
         # Forced columns are indicators of groups, whose surfaces should be alike but not equal.
         relevance = np.sqrt(marginal_relevance(x[:, self.n_forced :], targets, weights) + 1e-12)

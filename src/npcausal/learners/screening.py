@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from npcausal._subsample import some_rows
 from npcausal._typing import FloatArray, IntArray
 
 _SCREENING_ROWS = 20_000
@@ -9,8 +10,8 @@ _SCREENING_ROWS = 20_000
 
 def marginal_relevance(x: FloatArray, targets: FloatArray, weights: FloatArray) -> FloatArray:
     """The targets' variance that each column explains alone, through a trend and a bend."""
-    stride = -(-len(x) // _SCREENING_ROWS)
-    x, targets, weights = x[::stride], targets[::stride], weights[::stride]
+    rows = some_rows(len(x), _SCREENING_ROWS)
+    x, targets, weights = x[rows], targets[rows], weights[rows]
     shares = weights / weights.sum()
     centred = (targets - shares @ targets) * shares[:, None]
     trend = x / np.sqrt(4 + x * x)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from npcausal._subsample import some_rows
 from npcausal._typing import BoolArray, FloatArray
 from npcausal.learners.penalised import inverse_root
 
@@ -14,10 +15,11 @@ class Waves:
     def __init__(self, x: FloatArray, weights: FloatArray, count: int) -> None:
         self.count = count
         self.levels = np.linspace(0, 1, 7)
-        stride = -(-len(x) // _QUANTILE_ROWS)
-        order = np.argsort(x[::stride].T, axis=1)
-        ordered = np.take_along_axis(x[::stride].T, order, axis=1)
-        mass = np.cumsum(weights[::stride][order], axis=1) / weights[::stride].sum()
+        rows = some_rows(len(x), _QUANTILE_ROWS)
+        x, weights = x[rows], weights[rows]
+        order = np.argsort(x.T, axis=1)
+        ordered = np.take_along_axis(x.T, order, axis=1)
+        mass = np.cumsum(weights[order], axis=1) / weights.sum()
         positions = np.sum(mass[:, :, None] < self.levels - 1e-9, axis=1)
         quantiles = np.take_along_axis(ordered, positions, axis=1)
         self.knots = (quantiles + np.linspace(quantiles[:, 0], quantiles[:, -1], 7).T) / 2

@@ -161,7 +161,7 @@ class SplineSearch:
         self, shortlist: list[Term], residuals: FloatArray, weights: FloatArray, noise: float
     ) -> None:
         terms, n_start = self.terms + shortlist, len(self.terms)
-        root_weights = np.sqrt(weights).astype("f")
+        root_weights = np.sqrt(weights).astype("f").clip(1e-15)
         basis = self.values(terms)
         basis *= root_weights
         gram = (basis @ basis.T).astype(float)

@@ -38,6 +38,7 @@ def _least_on_simplex(gram: FloatArray) -> FloatArray:
 def contenders(errors: FloatArray, weights: FloatArray, margin: float) -> BoolArray:
     """Flag the members that the stack uses, or whose loss is within `margin` standard errors."""
     shares = stack_weights(errors, weights)
+    errors = errors / (np.abs(errors).max() or 1)
     sizes = np.linalg.norm([*errors, np.tensordot(shares, errors, axes=1)], axis=2)
     sizes /= np.sqrt(np.mean(sizes[-1] ** 2)) or 1
     # The loss turns linear for outliers, which would otherwise hide a clear difference.
