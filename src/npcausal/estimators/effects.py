@@ -191,9 +191,7 @@ def _effect_fit(
     mean_rows = list(fitted.estimates)[: len(sample.arms)]
     notes = [*fitted.notes, *_constant_outcome_notes(sample)]
     if sample.binary_outcome and any(not 0 <= fitted.estimates[r].est <= 1 for r in mean_rows):
-        notes.append(
-            "A risk is estimated outside [0, 1]: the arm has too few events or non-events."
-        )
+        notes.append("A risk is estimated outside [0, 1]: its arm has too few of one outcome.")
     if estimand is on_treated:
         mean_rows.reverse()
     if estimand in (on_treated, on_controls) and sample.arms != ("0", "1"):
