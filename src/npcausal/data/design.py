@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.data.containers import Variable
 from npcausal.data.messages import counted, in_rows
+from npcausal.data.sample import Units
 from npcausal.data.text import MISSING_WORDS, clean_numbers, read_numbers
 from npcausal.data.values import (
     Levels,
@@ -17,6 +20,16 @@ from npcausal.data.values import (
     refuse_gaps,
     refuse_lookalikes,
 )
+
+
+def read_units(index: pd.Index, given: Mapping[str, Variable], digests: set[str]) -> Units:
+    weights, clusters = given.get("weights"), given.get("clusters")
+    return Units(
+        index,
+        np.ones(len(index)) if weights is None else with_mean_one(read_weights(weights)),
+        None if clusters is None else read_clusters(clusters),
+        frozenset(digests),
+    )
 
 
 def read_weights(weights: Variable) -> FloatArray:

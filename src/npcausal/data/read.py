@@ -12,7 +12,7 @@ from npcausal._typing import BoolArray, Columns, FloatArray, IntArray
 from npcausal.data.arms import read_instrument, read_treatment
 from npcausal.data.containers import Variable, shared_index
 from npcausal.data.covariates import complete, encode
-from npcausal.data.design import read_clusters, read_folds, read_weights, with_mean_one
+from npcausal.data.design import read_folds, read_units, read_weights
 from npcausal.data.known_propensity import propensity_variable, read_known_propensity
 from npcausal.data.leaks import Target, refuse_leak, refuse_same_column
 from npcausal.data.lookup import Source
@@ -62,13 +62,7 @@ class _Rows:
             self.drop(read_weights(self.given["weights"]) == 0, "with zero weight")
 
     def units(self, digests: set[str]) -> Units:
-        weights, clusters = self.given.get("weights"), self.given.get("clusters")
-        return Units(
-            self.index,
-            np.ones(len(self.index)) if weights is None else with_mean_one(read_weights(weights)),
-            None if clusters is None else read_clusters(clusters),
-            frozenset(digests),
-        )
+        return read_units(self.index, self.given, digests)
 
     def fold_labels(self) -> IntArray | None:
         return read_folds(self.given["folds"]) if "folds" in self.given else None
@@ -95,10 +89,10 @@ def read_sample(
     `two_arms` is the name of the calling function if it needs exactly two arms. With an
     instrument `z`, `ps` is the instrument's propensity.
     """
-    _check_missing(missing, ("raise", "drop", "mar"))
+    check_missing(missing, ("raise", "drop", "mar"))
     source = Source(data)
     variables = [source.read(y, "y").single(), source.read(a, "a").single()]
-    variables.append(_covariate_variable(x, source, len(variables[0])))
+    variables.append(covariate_variable(x, source, len(variables[0])))
     if ps is not None:
         variables.append(propensity_variable(ps, source, len(variables[0])))
     rows = _Rows(variables, source, z=z, weights=weights, clusters=clusters, folds=folds)
@@ -154,7 +148,7 @@ def read_points(
     folds: Columns = None,
 ) -> Sample:
     """Read the numeric variables whose density is wanted, into `Sample.x`."""
-    _check_missing(missing, ("raise", "drop"))
+    check_missing(missing, ("raise", "drop"))
     source = Source(data)
     points = source.read(z, "z")
     if not points.frame.shape[1]:
@@ -162,7 +156,7 @@ def read_points(
     rows = _Rows([points], source, weights=weights, clusters=clusters, folds=folds)
     rows.drop_zero_weights()
     points = rows.given["z"]
-    gaps = _gaps(points)
+    gaps = gaps_by_column(points)
     if missing == "raise" and gaps.any():
         column = int(np.argmax(gaps.any(axis=0)))
         raise ValueError(
@@ -183,23 +177,23 @@ def read_points(
     )
 
 
-def _check_missing(missing: str, choices: tuple[str, ...]) -> None:
+def check_missing(missing: str, choices: tuple[str, ...]) -> None:
     if not isinstance(missing, str) or missing not in choices:
         raise ValueError(f"`missing` must be one of {choices} here, not {missing!r}.")
 
 
-def _covariate_variable(x: Columns, source: Source, rows: int) -> Variable:
-    variable = None if x is None else source.read(x, "x")
+def covariate_variable(x: Columns, source: Source, rows: int, argument: str = "x") -> Variable:
+    variable = None if x is None else source.read(x, argument)
     if (
         variable is None
         or not variable.frame.shape[1]
         or (not len(variable) and not variable.named)
     ):
-        return Variable("x", pd.DataFrame(np.empty((rows, 0))))
+        return Variable(argument, pd.DataFrame(np.empty((rows, 0))))
     return variable
 
 
-def _gaps(variable: Variable) -> BoolArray:
+def gaps_by_column(variable: Variable) -> BoolArray:
     gaps = np.empty(variable.frame.shape, dtype=bool)
     for position, (_, column) in enumerate(variable.frame.items()):
         gaps[:, position] = gaps_in(column, variable.title_of(position))
@@ -208,17 +202,17 @@ def _gaps(variable: Variable) -> BoolArray:
 
 def _empty_rows(rows: _Rows) -> BoolArray:
     """Rows with no outcome, treatment, instrument or covariate, as spreadsheets save them."""
-    empty = _gaps(rows.given["y"])[:, 0]
+    empty = gaps_by_column(rows.given["y"])[:, 0]
     for argument in ("a", "z", "x"):
         if argument in rows.given and empty.any():
             candidates = np.flatnonzero(empty)
-            empty[candidates] = _gaps(rows.given[argument].take(candidates)).all(axis=1)
+            empty[candidates] = gaps_by_column(rows.given[argument].take(candidates)).all(axis=1)
     return empty
 
 
 def _settle_missing_outcomes(rows: _Rows, missing: str) -> None:
     y = rows.given["y"]
-    gaps = _gaps(y)[:, 0]
+    gaps = gaps_by_column(y)[:, 0]
     if gaps.all():
         raise ValueError(f"{y.title} is missing in all {counted(len(y), 'row')}. Check the column.")
     if missing == "drop":

@@ -1,0 +1,87 @@
+"""Treatments over time, as one row per subject, and the history before each treatment."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal.data.containers import Variable
+from npcausal.data.covariates import complete, encode
+from npcausal.data.sample import Sample
+
+# Which covariates a history is built from. Dropout may depend on any of them.
+Purpose: TypeAlias = Literal["treatment", "outcome", "missingness"]
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """At each time come covariates, then a treatment, then a chance to drop out.
+
+    Histories are built on request: together they would grow with the square of the times.
+    """
+
+    subjects: Sample  # with the first covariates and treatment; y is NaN after dropout
+    times: tuple[str, ...]
+    a: IntArray  # subjects × times: positions in `subjects.arms`, and 0 after dropout
+    rows: IntArray  # subjects × times: positions in the long data, and −1 after dropout
+    x_trt: Variable  # the long data
+    x_out: Variable
+    treatment_name: str
+    history: int | None = None  # how many earlier times a history holds; None is all
+    known_propensity: FloatArray | None = None  # long rows × arms
+
+    def __len__(self) -> int:
+        return len(self.subjects)
+
+    def present(self, t: int) -> BoolArray:
+        """Who is still followed at time `t`. After the last time, whose outcome is seen."""
+        return self.rows[:, t] >= 0 if t < len(self.times) else self.subjects.observed
+
+    def at(self, t: int, purpose: Purpose) -> Sample:
+        """The subjects present at time `t`, with their history as `x` and that time's arm."""
+        who = np.flatnonzero(self.present(t))
+        sample = self.subjects.take(who)
+        units, known = sample.units, self.known_propensity
+        if units.clusters is not None:
+            units = replace(units, clusters=pd.factorize(units.clusters)[0])
+        return replace(
+            sample,
+            units=units,
+            x=complete(encode(self._history(t, who, purpose), []), []),
+            a=self.a[who, t],
+            known_propensity=None if known is None else known[self.rows[who, t]],
+        )
+
+    def _history(self, t: int, who: IntArray, purpose: Purpose) -> Variable:
+        """Current covariates under their own names, then earlier ones as `name_lag1`, …"""
+        x = self.x_trt if purpose == "treatment" else self.x_out
+        sources = [x, self.x_trt] if purpose == "missingness" and x is not self.x_trt else [x]
+        index = self.subjects.units.index[who]
+        lags = range(1, 1 + min(t, t if self.history is None else self.history))
+
+        def values(column: pd.Series, lag: int) -> pd.Series:
+            return column.iloc[self.rows[who, t - lag]].set_axis(index)
+
+        current: list[pd.Series] = []
+        earlier = [
+            pd.Series(self.a[who, t - lag], index, name=f"{self.treatment_name}_lag{lag}")
+            for lag in lags
+        ]
+        for source in sources:
+            for position, (name, column) in enumerate(source.frame.items()):
+                later = values(column, 0).rename(name if source.named else source.name_of(position))
+                if source is not x and any(map(later.equals, current)):
+                    continue
+                current.append(later)
+                for lag in lags:
+                    # A covariate that nobody's changed, such as a baseline one, is not repeated.
+                    if not (lagged := values(column, lag)).equals(later):
+                        later = lagged.rename(f"{source.name_of(position)}_lag{lag}")
+                        earlier.append(later)
+        columns = current + earlier
+        frame = pd.concat(columns, axis=1) if columns else pd.DataFrame(index=index)
+        return replace(x, frame=frame)
