@@ -1,0 +1,132 @@
+"""Learn one nuisance in every fold at once, when a later nuisance is built from its values.
+
+Each fold's fit is evaluated on all rows, and may have a target of its own. The folds share only
+what they do for any nuisance: stack weights and calibration, from the held-out predictions.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from npcausal._typing import FloatArray, IntArray
+from npcausal.crossfit.folds import assign_folds
+from npcausal.crossfit.library import Member
+from npcausal.crossfit.models import Model, RegressionModel
+from npcausal.crossfit.options import DEFAULT_FOLDS, Options
+from npcausal.crossfit.parallel import held_out_predictions
+from npcausal.crossfit.plan import plan_models
+from npcausal.crossfit.pooling import StackWeights, pool, stack_weights_of
+from npcausal.crossfit.record import HeldOut
+from npcausal.data.sample import Sample
+from npcausal.influence.protocol import Propensity, Regression, Response
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """A nuisance's held-out record, and each fold's fit of it as folds × rows × columns."""
+
+    held_out: HeldOut
+    by_fold: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class StageLearner:
+    """Learns the stages of one analysis. A member that fails in a role sits out the rest."""
+
+    options: Options
+    failed: set[tuple[str, str]] = field(default_factory=set)
+
+    def learn(
+        self,
+        name: str,
+        request: Propensity | Regression | Response,
+        sample: Sample,
+        folds: IntArray,
+        seed: int,
+        targets: Sequence[FloatArray] = (),
+    ) -> Stage:
+        """`targets` has each fold's target for a regression, whose own holds the held-out ones."""
+        planned = plan_models(name, request, sample, self.options)
+        for model in planned:
+            working = [m for m in model.members if (model.role, m.name) not in self.failed]
+            model.members[:] = working or model.members
+        models = [_EveryRow.around(model, folds, targets) for model in planned]
+        listed = {(model.role, member.name) for model in models for member in model.members}
+        fixed = {} if folds.any() else self._inner_weights(planned, models, sample, seed)
+        (predictions,) = held_out_predictions(models, sample, [(folds, seed)], self.options)
+        self.failed.update(listed - {(m.role, each.name) for m in models for each in m.members})
+
+        requests, weights = {name: request}, {**stack_weights_of(predictions, sample), **fixed}
+        held_out = pool(requests, predictions, sample, self.options, weights)[name]
+        by_fold = np.empty((folds.max() + 1, *held_out.values.shape))
+        plain = replace(self.options, calibrate=False)
+        for fold, values in enumerate(by_fold):
+            own: dict[Model, dict[str, FloatArray]] = {
+                model: {member: model.kept.pop((member, fold)) for member in predictions[model]}
+                for model in models
+            }
+            learned = pool(requests, own, sample, plain, weights)[name].learned
+            values[:] = learned if isinstance(request, Regression) else _as_used(learned, held_out)
+            values[folds == fold] = held_out.values[folds == fold]
+        return Stage(held_out, by_fold)
+
+    def _inner_weights(
+        self, planned: Sequence[Model], models: Sequence[Model], sample: Sample, seed: int
+    ) -> StackWeights:
+        """Without splitting, in-sample predictions would flatter the most overfitted member."""
+        stacks = [model for model in planned if len(model.members) > 1]
+        inner = replace(self.options, nsplits=min(DEFAULT_FOLDS, len(sample)), folds=None)
+        if not stacks:
+            return {}
+        folds = assign_folds(sample, inner, np.random.default_rng(seed))
+        (predictions,) = held_out_predictions(stacks, sample, [(folds, seed)], inner)
+        weights = stack_weights_of(predictions, sample)
+        return {
+            new: weights[old] for old, new in zip(planned, models, strict=True) if old in weights
+        }
+
+
+def _as_used(learned: FloatArray, held_out: HeldOut) -> FloatArray:
+    """Put probabilities through the calibration and bounds that the held-out ones went through."""
+    used = np.empty_like(learned)
+    for column, (before, after) in enumerate(
+        zip(held_out.learned.T, held_out.values.T, strict=True)
+    ):
+        order = np.argsort(before)
+        unchanged = np.array_equal(before, after)
+        new = learned[:, column]
+        used[:, column] = new if unchanged else np.interp(new, before[order], after[order])
+    return used
+
+
+@dataclass(frozen=True, eq=False)
+class _EveryRow(Model):
+    """A model that also keeps what each fold's fit predicts for the training rows."""
+
+    model: Model
+    folds: IntArray
+    targets: Sequence[FloatArray]
+    kept: dict[tuple[str, int], FloatArray]
+
+    @classmethod
+    def around(cls, model: Model, folds: IntArray, targets: Sequence[FloatArray]) -> "_EveryRow":
+        described = model.nuisance, model.role, model.label, model.columns, model.members
+        return cls(*described, model, folds, targets, {})
+
+    def predict(
+        self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
+    ) -> FloatArray:
+        fold, model = int(self.folds[test[0]]), self.model
+        if len(self.targets) and isinstance(model, RegressionModel):
+            model = replace(model, targets=self.targets[fold])
+        predicted = model.predict(member, sample, train, np.arange(len(sample)), seed)
+        if len(predicted) != len(sample):
+            raise ValueError(f"there are {len(predicted):,} predictions for {len(sample):,} rows.")
+        if n_bad := np.count_nonzero(~np.isfinite(predicted)):
+            raise ValueError(f"{n_bad:,} predictions are NaN or infinite.")
+        self.kept[member.name, fold] = predicted
+        return predicted[test]
+
+    def errors(self, predicted: FloatArray) -> FloatArray:
+        return self.model.errors(predicted)
