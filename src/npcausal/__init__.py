@@ -6,6 +6,7 @@ from npcausal.crossfit.overlap import OverlapError, OverlapWarning
 from npcausal.crossfit.parallel import LearnerError
 from npcausal.estimators.density_squared import integrated_density_squared
 from npcausal.estimators.effects import atc, ate, ato, att
+from npcausal.estimators.ipsi import ipsi
 from npcausal.estimators.ivlate import ivlate
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.simultaneous import simultaneous_ci
@@ -22,6 +23,7 @@ __all__ = [
     "ato",
     "att",
     "integrated_density_squared",
+    "ipsi",
     "ivlate",
     "simultaneous_ci",
 ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from types import ModuleType
 
 import pytest
-from contract import laws
+from contract import incremental, laws
 from sklearn.neighbors import KernelDensity
 from studies import X, parametric, study
 
@@ -67,6 +67,9 @@ CASES = {
         arguments=("y", "a", "z", X),
         robust_to=(("pi", "omega"), ("mu", "lam", "ranking")),
         fragile_rows=("Sharpness",),
+    ),
+    "ipsi": Case(
+        npcausal.ipsi, incremental, incremental.definition, robust_to=(("omega",), ("mu",))
     ),
     "integrated_density_squared": Case(
         npcausal.integrated_density_squared,

@@ -10,7 +10,9 @@ from typing import Any, ParamSpec, TypeVar
 
 from npcausal._typing import Columns
 from npcausal.crossfit.options import Options
+from npcausal.data.panel import Panel
 from npcausal.data.read import read_sample
+from npcausal.data.read_panel import read_panel
 from npcausal.data.sample import Sample
 
 P = ParamSpec("P")
@@ -49,20 +51,19 @@ def shared_keywords(*, without: Collection[str]) -> Callable[[Callable[P, R]], C
 def sample_from(y: Columns, a: Columns, x: Columns, options: Options, **reading: Any) -> Sample:
     """Read and check the data that the arguments and shared keywords name."""
     _refuse_unused_stack(options, has_instrument=reading.get("z") is not None)
-    return read_sample(
-        y,
-        a,
-        x,
-        data=options.data,
-        weights=options.weights,
-        clusters=options.clusters,
-        missing=options.missing,
-        ps=options.ps,
-        folds=options.fold_labels,
-        reference=options.reference,
-        treated=options.treated,
-        **reading,
-    )
+    return read_sample(y, a, x, **_data_keywords(options), **reading)
+
+
+def panel_from(arguments: tuple[Columns, ...], options: Options, **reading: Any) -> Panel:
+    """Read and check long data: `arguments` are y, a, x_trt, x_out, time and id."""
+    _refuse_unused_stack(options, has_instrument=False)
+    y, a, x_trt, x_out, time, id = arguments
+    return read_panel(y, a, x_trt, x_out, time, id, **_data_keywords(options), **reading)
+
+
+def _data_keywords(options: Options) -> dict[str, Any]:
+    names = ("data", "weights", "clusters", "missing", "ps", "reference", "treated")
+    return {name: getattr(options, name) for name in names} | {"folds": options.fold_labels}
 
 
 def _refuse_unused_stack(options: Options, has_instrument: bool) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -62,6 +62,23 @@ def simultaneous_ci(
     return table
 
 
+def constancy_pvalue(
+    estimates: Sequence[Estimate], random_state: int | np.random.Generator | None = 0
+) -> float:
+    """Test that all are equal: the error rate at which their sup-t intervals just share a point."""
+    est, se = np.array([(row.est, row.se) for row in estimates]).T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        apart = float(np.nanmax((est[:, None] - est) / (se[:, None] + se), initial=0))
+    tail = variance.two_sided_pvalue(apart, estimates[0].df)
+    exceedance = _exceedance(_correlation(estimates), random_state)
+    if exceedance is None or not 0 < tail < 1:
+        return tail
+    sidak = -math.expm1(len(estimates) * math.log1p(-tail))
+    return min(
+        max(exceedance(variance.critical_value(1 - max(tail, 1e-15), math.inf)), tail), sidak
+    )
+
+
 def _labelled(estimates: Iterable[Estimate] | Mapping[str, Estimate]) -> list[Estimate]:
     given = list(estimates.values() if isinstance(estimates, Mapping) else estimates)
     if not given:
@@ -93,17 +110,17 @@ def _correlation(rows: Sequence[Estimate]) -> FloatArray:
     return covariance / np.outer(deviation, deviation)
 
 
-def _pointwise_tail(
-    correlation: FloatArray, level: float, random_state: int | np.random.Generator | None
-) -> float:
-    """The error rate per row at which correlated normals all cover with probability `level`."""
-    from scipy import optimize, special
+def _exceedance(
+    correlation: FloatArray, random_state: int | np.random.Generator | None
+) -> Callable[[float], float] | None:
+    """The chance that the largest of correlated |normals| exceeds a value; None for just one."""
+    from scipy import special
 
     eigenvalues, eigenvectors = np.linalg.eigh(correlation)
     kept = eigenvalues > 1e-10
     rank = int(kept.sum())
     if rank <= 1:
-        return 1 - level
+        return None
     root = eigenvectors[:, kept] * np.sqrt(eigenvalues[kept])
 
     # A normal vector is a direction times a chi radius. Only the direction is simulated.
@@ -113,9 +130,21 @@ def _pointwise_tail(
         draws = rng.standard_normal((_DIRECTIONS_PER_BLOCK, rank))
         blocks.append(np.abs(draws @ root.T).max(axis=1) / np.linalg.norm(draws, axis=1))
     reach = np.concatenate(blocks)
+    return lambda critical: float(special.chdtrc(rank, (critical / reach) ** 2).mean())
+
+
+def _pointwise_tail(
+    correlation: FloatArray, level: float, random_state: int | np.random.Generator | None
+) -> float:
+    """The error rate per row at which correlated normals all cover with probability `level`."""
+    from scipy import optimize
+
+    exceedance = _exceedance(correlation, random_state)
+    if exceedance is None:
+        return 1 - level
 
     def excess_error(critical: float) -> float:
-        return float(special.chdtrc(rank, (critical / reach) ** 2).mean()) - (1 - level)
+        return exceedance(critical) - (1 - level)
 
     # The answer lies between the pointwise value and Šidák's, which is exact under independence.
     narrowest = variance.critical_value(level, math.inf)

@@ -136,12 +136,13 @@ class Diagnostics(Printable):
         table["shift_se"] = table["shift"] / self._effect.se
         return table
 
-    def _report(self) -> Report:
+    def _captioned(self) -> dict[str, pd.DataFrame]:
+        """The tables to print."""
         balance = worst_first(self.balance, "after")
         balance_caption = "Balance: standardised mean differences"
         if len(balance) > _PRINTED_COVARIATES:
             balance_caption += f" (worst {_PRINTED_COVARIATES} of {len(balance):,} after weighting)"
-        shown = {
+        return {
             "Held-out error, beside that of a constant": self.errors,
             "Ensemble weights": self.ensemble,
             "Overlap: propensity range and effective sample size": self.overlap,
@@ -150,6 +151,9 @@ class Diagnostics(Printable):
                 self.influential.head(_PRINTED_ROWS)
             ),
         }
+
+    def _report(self) -> Report:
+        shown = self._captioned()
         grids = [_grid(table, caption) for caption, table in shown.items() if not table.empty]
         return Report("Diagnostics", "", grids)
 

@@ -105,6 +105,8 @@ def _weighting(sample: Sample, splits: Sequence[Split]) -> Weighting | None:
     for name, record in splits[0].nuisances.items() if splits else ():
         if record.kind != "propensity" or record.target is None:
             continue
+        if not record.target.any(axis=0).all():  # an empty arm cannot be compared with
+            return None
         arms = record.target.argmax(axis=1)
         balancing = [_balancing_weights(split.nuisances[name], arms) for split in splits]
         weights = sample.weights * np.mean(balancing, axis=0)

@@ -49,7 +49,7 @@ def plot_intervals(
     ax.autoscale(axis="x")
     left, right = ax.set_xlim(ax.get_xlim())
     if ratios:
-        _label_ratios(ax, left, right)
+        label_ratios(ax, left, right)
 
     ax.axvline(null, **canvas.GUIDE)
     for row, line in enumerate(lines):
@@ -73,7 +73,7 @@ def plot_intervals(
     return ax
 
 
-def _label_ratios(ax: Axes, left: float, right: float) -> None:
+def label_ratios(ax: Axes, left: float, right: float) -> None:
     """Label a log axis with plain numbers, since ratios seldom span a power of ten."""
     from matplotlib import ticker
 

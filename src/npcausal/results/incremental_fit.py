@@ -1,0 +1,166 @@
+"""The result of an incremental propensity score analysis: a curve with a uniform band."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from npcausal._typing import FloatArray
+from npcausal.inference import rounding
+from npcausal.inference.simultaneous import constancy_pvalue
+from npcausal.results import canvas, plots
+from npcausal.results.fit import Fit
+from npcausal.results.panel_diagnostics import PanelDiagnostics, follow_up
+from npcausal.results.report import Grid, Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from npcausal.crossfit.engine import CrossFit
+    from npcausal.data.panel import Panel
+
+_PRINTED_INCREMENTS = 25
+
+
+class IncrementalFit(Fit):
+    """A `Fit` with a row for each increment, such as ``fit["E{Y(delta=2)}"]``.
+
+    Attributes
+    ----------
+    res : DataFrame
+        `increment`, `est`, `se`, and the uniform band `ci_ll` to `ci_ul`.
+    res_ptwise : DataFrame
+        The same with pointwise intervals.
+    calpha : float
+        The uniform band's half-width, in standard errors.
+    pval : float
+        The p-value of no effect at any increment.
+    effect : Estimate
+        The mean at the largest increment minus that at the smallest; of one increment, its mean.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from npcausal import ipsi
+    >>> rng = np.random.default_rng(0)
+    >>> x, a = rng.normal(size=500), rng.integers(2, size=500)
+    >>> fit = ipsi(2 * a + x + rng.normal(size=500), a, x, delta_seq=[0.5, 1, 2])
+    >>> list(fit.res.columns)
+    ['increment', 'est', 'se', 'ci_ll', 'ci_ul']
+    >>> fit.calpha > 1.96 and fit.pval < 0.05
+    True
+    """
+
+    def __init__(
+        self,
+        fitted: CrossFit,
+        panel: Panel,
+        increments: FloatArray,
+        ess: FloatArray,
+        ci_level: float,
+        notes: Sequence[str],
+    ) -> None:
+        title = "Incremental propensity score effects"
+        subjects, splits = panel.subjects, fitted.splits
+        super().__init__(title, fitted.estimates, subjects, splits, ci_level, notes=notes)
+        if len(panel.times) > 1:
+            self._design = self._design.replace(", ", f" subjects, {len(panel.times)} times, ", 1)
+        self._increments, self._ess, self._arm = increments, ess, subjects.arms[1]
+        self._follow_up = follow_up(panel, self._evidence)
+        if len(increments) > 1:
+            low, high = (list(self)[at] for at in (increments.argmin(), increments.argmax()))
+            self._effect = (self[high] - self[low]).named(f"{high[:-1]}-{low[2:]}")
+
+    @property
+    def res(self) -> pd.DataFrame:
+        """The curve with its uniform band, as a new frame each time."""
+        return self._with_increments(self._band)
+
+    @property
+    def res_ptwise(self) -> pd.DataFrame:
+        """The curve with an interval for each increment on its own."""
+        return self._with_increments(super().res)
+
+    @property
+    def calpha(self) -> float:
+        """The uniform band's half-width, in standard errors."""
+        return float(self._band.attrs["critical_value"])
+
+    @cached_property
+    def pval(self) -> float:
+        """The test of no effect: below 1 − `ci_level` when no horizontal line fits in the band.
+
+        It is NaN for a single increment.
+        """
+        rows = self._select(None)
+        return constancy_pvalue(rows) if len(rows) > 1 else np.nan
+
+    @property
+    def diagnostics(self) -> PanelDiagnostics:
+        """The usual tables, with follow-up by time and the weights' size by increment."""
+        support = pd.DataFrame({"ess": self._ess}, pd.Index(list(self), name="parameter"))
+        return PanelDiagnostics(self._evidence, self.effect, self._follow_up, support)
+
+    def plot(self, ax: Axes | None = None, *, rows: str | Sequence[str] | None = None) -> Axes:
+        """Draw the curve with its pointwise intervals and its uniform band.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; a new figure by default.
+        rows : list of str, optional
+            Rows to draw instead, each with its pointwise interval.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        if rows is not None or len(self._increments) == 1:
+            return super().plot(ax, rows=rows)
+        ax, level = canvas.axes_for(ax), rounding.percent(self.ci_level)
+        uniform, pointwise = (t.sort_values("increment") for t in (self.res, self.res_ptwise))
+        delta = uniform["increment"].to_numpy()
+        outer, inner = (
+            ax.fill_between(delta, t["ci_ll"], t["ci_ul"], color="C0", alpha=alpha, linewidth=0)
+            for t, alpha in ((uniform, 0.15), (pointwise, 0.3))
+        )
+        (line,) = ax.plot(delta, uniform["est"], color="C0")
+        ax.set_xscale("log")
+        ax.set_xlim(delta[0], delta[-1])
+        plots.label_ratios(ax, delta[0], delta[-1])
+        ax.axvline(1, **canvas.GUIDE)
+        entries = [(line, "Estimate"), (inner, f"{level} pointwise"), (outer, f"{level} uniform")]
+        canvas.add_legend(ax, entries)
+        arm = "treatment" if self._arm == "1" else f"'{canvas.shortened(self._arm)}'"
+        ax.set_xlabel(f"Increment: factor on the odds of {arm}", **canvas.PLAIN)
+        ax.set_ylabel("Mean outcome")
+        ax.set_title(self.title, loc="left")
+        return ax
+
+    @cached_property
+    def _band(self) -> pd.DataFrame:
+        return self.simultaneous_ci()
+
+    def _with_increments(self, table: pd.DataFrame) -> pd.DataFrame:
+        columns = {name: table[name].to_numpy() for name in ("est", "se", "ci_ll", "ci_ul")}
+        return pd.DataFrame({"increment": self._increments, **columns}, table.index.copy())
+
+    def _report(self) -> Report:
+        table, notes = self.res, self._printed_notes()
+        if len(table) > _PRINTED_INCREMENTS:
+            notes.append(f"{_PRINTED_INCREMENTS} of {len(table)} increments are shown; see .res.")
+            table = table.iloc[np.linspace(0, len(table) - 1, _PRINTED_INCREMENTS).astype(int)]
+        formats = rounding.aligned([rounding.format_for(r.est, r.se) for r in table.itertuples()])
+        cells = [
+            [name.removeprefix("E{Y(delta=")[:-2], *(rounding.number(n, spec) for n in numbers)]
+            for (name, _, *numbers), spec in zip(table.itertuples(), formats, strict=True)
+        ]
+        if len(table) > 1:
+            notes.insert(0, f"Test of no effect, p-value {rounding.pvalue(self.pval)}.")
+        band = f"{rounding.percent(self.ci_level)} uniform band (±{self.calpha:.2f} se)"
+        grid = Grid(list(table.columns), cells, labels=0)
+        return Report(self.title, f"{self._design}, {band}", [grid], notes)

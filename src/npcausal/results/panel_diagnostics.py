@@ -1,0 +1,65 @@
+"""Diagnostics for treatments over time."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from npcausal.inference.estimate import Estimate
+from npcausal.results.diagnostics import Diagnostics
+from npcausal.results.evidence import Evidence
+
+if TYPE_CHECKING:
+    from npcausal.data.panel import Panel
+
+_PRINTED_PARAMETERS = 5
+
+
+class PanelDiagnostics(Diagnostics):
+    """`Diagnostics` with two more tables. Rows are subjects.
+
+    `overlap` and `balance` describe the first time, under overlap weights.
+
+    Attributes
+    ----------
+    times : DataFrame
+        By time: the `subjects` present, the share `treated`, the `min` and `max` of the
+        propensity, and how many are `lost` before the next time or the outcome.
+    support : DataFrame
+        By parameter: `ess`, Kish's effective sample size under the product of all weights.
+    """
+
+    def __init__(
+        self, evidence: Evidence, effect: Estimate, times: pd.DataFrame, support: pd.DataFrame
+    ) -> None:
+        super().__init__(evidence, effect)
+        self.times, self.support = times.copy(), support.copy()
+
+    def _captioned(self) -> dict[str, pd.DataFrame]:
+        (caption, errors), *others = super()._captioned().items()
+        if len(self.times) > 1:
+            # A regression has a row for each arm and target, which would fill the screen.
+            source = {column.name: column.nuisance for column in self._evidence.columns()}
+            worst = errors["r2"].fillna(np.inf).groupby(source, sort=False).idxmin()
+            caption, errors = f"{caption} (each model's worst column)", errors.loc[worst.to_numpy()]
+        return {
+            "Follow-up and propensity range": self.times,
+            "Smallest effective sample sizes": self.support.nsmallest(_PRINTED_PARAMETERS, "ess"),
+            caption: errors,
+            **dict(others),
+        }
+
+
+def follow_up(panel: Panel, evidence: Evidence) -> pd.DataFrame:
+    """The table `PanelDiagnostics.times`."""
+    names = [name for name, record in evidence.nuisances.items() if record.kind == "propensity"]
+    rows = []
+    for t, name in enumerate(names):
+        who = panel.present(t)
+        pi = evidence.averaged(name)[who, 1]
+        treated = np.average(panel.a[who, t], weights=evidence.weights[who])
+        rows.append((who.sum(), treated, pi.min(), pi.max(), (who & ~panel.present(t + 1)).sum()))
+    columns = ["subjects", "treated", "min", "max", "lost"]
+    return pd.DataFrame(rows, pd.Index(panel.times, name="time"), columns)
