@@ -1,9 +1,10 @@
 """Estimate the error of a learned probability, so that a score can take away its remainder."""
 
 import numpy as np
+from scipy.linalg import cho_factor, cho_solve
 
 from npcausal._typing import FloatArray, IntArray
-from npcausal.crossfit.correction import correction_basis, second_order_terms
+from npcausal.crossfit.correction import _GROUPS, _penalties, correction_basis
 from npcausal.data.sample import Sample
 
 
@@ -16,8 +17,21 @@ def probability_error(
     would not do: those fits saw this row's event, and so does the score that Δ̂ multiplies, which
     would add a bias of its own.
     """
-    residuals = (events - by_fold).T[:, None]
-    # A slope of one reads off the smoothed residuals themselves.
-    slopes = {("", fold): 1.0 * (folds == fold) for fold in range(len(by_fold))}
-    terms = second_order_terms(residuals, slopes, correction_basis(sample, events), sample)
-    return np.sum([shift for shift, _ in terms.values()], axis=0)
+    basis, x, weights = correction_basis(sample, events), sample.x.varying, sample.weights
+    units = np.arange(len(sample)) if sample.units.clusters is None else sample.units.clusters
+    groups = [np.flatnonzero(units % _GROUPS == group) for group in np.unique(units % _GROUPS)]
+    grams, moments = [], []
+    for rows in groups:
+        root_weights = np.sqrt(weights[rows])
+        features = basis(x[rows]) * root_weights.astype("f")
+        grams.append(features @ features.T)
+        moments.append(features @ ((events[rows] - by_fold[:, rows]) * root_weights).T.astype("f"))
+
+    gram, moment = np.sum(grams, axis=0, dtype=float), np.sum(moments, axis=0, dtype=float)
+    gram += np.diag(_penalties(np.diag(gram), basis.prior, weights.sum() ** 2 / np.sum(weights**2)))
+    error = np.empty(len(sample))
+    for rows, own_gram, own_moment in zip(groups, grams, moments, strict=True):
+        others = cho_factor((gram - own_gram).T, overwrite_a=True, check_finite=False)
+        coefficients = cho_solve(others, moment - own_moment, check_finite=False).astype("f")
+        error[rows] = (coefficients.T @ basis(x[rows]))[folds[rows], np.arange(len(rows))]
+    return error

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pandas as pd
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.crossfit.folds import assign_folds
@@ -20,6 +21,9 @@ from npcausal.crossfit.pooling import StackWeights, pool, stack_weights_of
 from npcausal.crossfit.record import HeldOut
 from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Propensity, Regression, Response
+
+# An outcome regression buys precision, and rows of one arm beyond these buy almost none.
+_ENOUGH_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +104,16 @@ def _as_used(learned: FloatArray, held_out: HeldOut) -> FloatArray:
     return used
 
 
+def _enough_rows(model: RegressionModel, train: IntArray, seed: int) -> IntArray:
+    """Subsample each arm that is larger than the fit needs, which grows with the sample."""
+    most, rng = max(_ENOUGH_ROWS, len(train) // 8), np.random.default_rng(seed)
+    if len(train) <= most:
+        return train
+    train = train[model.usable[train]]
+    rank = pd.Series(rng.random(len(train))).groupby(model.arms[train]).rank()
+    return train[rank.to_numpy() <= most]
+
+
 @dataclass(frozen=True, eq=False)
 class _EveryRow(Model):
     """A model that also keeps what each fold's fit predicts for the training rows."""
@@ -120,6 +134,7 @@ class _EveryRow(Model):
         fold, model = int(self.folds[test[0]]), self.model
         if len(self.targets) and isinstance(model, RegressionModel):
             model = replace(model, targets=self.targets[fold])
+            train = _enough_rows(model, train, seed) if member.built_in else train
         predicted = model.predict(member, sample, train, np.arange(len(sample)), seed)
         if len(predicted) != len(sample):
             raise ValueError(f"there are {len(predicted):,} predictions for {len(sample):,} rows.")
