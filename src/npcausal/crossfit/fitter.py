@@ -87,7 +87,7 @@ class FoldFitter:
         units = np.arange(len(train)) if clusters is None else pd.factorize(clusters)[0]
         order = np.random.default_rng(self.seed).permutation(units.max() + 1)
         held_out = order[units] % _HOLD_OUT_EVERY == 0
-        shares = np.ones(len(model.members))
+        shares: FloatArray = np.ones(len(model.members))
         if len(shares) > 1 and model.usable[held_out].any() and model.usable[~held_out].any():
             inner, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
             predicted, errors = np.zeros((len(train), len(model.columns))), []
