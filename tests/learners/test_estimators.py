@@ -93,6 +93,14 @@ def test_one_wild_outcome_does_not_spread_through_the_splines(rng):
     assert np.abs(error).max() < 25
 
 
+@pytest.mark.parametrize("cls", REGRESSORS)
+def test_a_shift_of_the_target_carries_over_to_far_rows(cls, rng):
+    x, far = rng.normal(size=(300, 3)), 6 * rng.normal(size=(50, 3))
+    y = x[:, 0] ** 3 + x[:, 1] * x[:, 2] + rng.normal(size=300)
+    shifted = cls().fit(x, y + 1e4).predict(far) - 1e4
+    assert shifted == pytest.approx(cls().fit(x, y).predict(far), abs=1e-4)
+
+
 def test_thinning_a_large_class_keeps_the_probabilities(rng, monkeypatch):
     monkeypatch.setattr(base, "_ENOUGH_ROWS", 3000)
     x = rng.normal(size=(40_000, 2))

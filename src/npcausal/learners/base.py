@@ -113,7 +113,8 @@ class BasisModel(BaseEstimator, ABC):
         standardised = (
             np.clip((b[:, self.columns_] - self.mean_) / self.scale_, *self.range_) for b in blocks
         )
-        return np.vstack([self._new_design(block) @ self.coef_ for block in standardised])
+        # The offset stays out of the design, whose constant column a member may move.
+        return self.offset_ + np.vstack([self._new_design(b) @ self.coef_ for b in standardised])
 
 
 class BasisRegressor(RegressorMixin, BasisModel):
@@ -130,7 +131,7 @@ class BasisRegressor(RegressorMixin, BasisModel):
         targets = (targets - mean) / scale
         design, blocks, weights = self._learn_design(x, targets, weights)
         self.coef_ = scale * fit_ridge(design, blocks, targets, weights)
-        self.coef_[0] += mean
+        self.offset_ = mean
         return self
 
     def predict(self, X: ArrayLike) -> FloatArray:
@@ -160,7 +161,7 @@ class BasisClassifier(ClassifierMixin, BasisModel):
         design, blocks, weights = self._learn_design(x, targets, weights)
         self.coef_ = fit_logistic(design, blocks, indicators, weights)
         # Sampling by class moves only the intercepts.
-        self.coef_[0] -= log_rates[1:] - log_rates[0]
+        self.offset_ = log_rates[0] - log_rates[1:]
         return self
 
     def predict_proba(self, X: ArrayLike) -> FloatArray:
