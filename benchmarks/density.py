@@ -101,6 +101,34 @@ def disc(rng, n):
     return np.column_stack([z.real, z.imag]), np.full(n, 1 / np.pi)
 
 
+def uniform_on(contains, volume, dimension=2):
+    """The uniform on a region that fills at least a tenth of the cube from −1 to 1."""
+
+    def draw(rng, n):
+        z = rng.uniform(-1, 1, (20 * n + 200, dimension))
+        return z[contains(z)][:n], np.full(n, 1 / volume)
+
+    return Design(draw, 1 / volume)
+
+
+def truncated_normal(radius):
+    """The standard normal in the plane, within a circle."""
+    mass = 1 - np.exp(-(radius**2) / 2)
+
+    def draw(rng, n):
+        squares = -2 * np.log1p(-mass * rng.random(n))
+        z = np.sqrt(squares) * np.exp(2j * np.pi * rng.random(n))
+        return np.column_stack([z.real, z.imag]), np.exp(-squares / 2) / (2 * np.pi * mass)
+
+    return Design(draw, (1 - np.exp(-(radius**2))) / (4 * np.pi * mass**2))
+
+
+def disc_on_square(rng, n):
+    """Half a uniform disc and half a uniform square around it: a jump inside the support."""
+    z = np.where(rng.random((n, 1)) < 0.5, disc(rng, n)[0], rng.uniform(-1.5, 1.5, (n, 2)))
+    return z, (np.hypot(*z.T) < 1) / (2 * np.pi) + 1 / 18
+
+
 def rounded(draw, rng, n):
     z, p = draw(rng, n)
     return z.round(1), p, {}
@@ -151,6 +179,15 @@ DESIGNS = {
         EXPONENTIAL, lognormal(0.5), beta(2, 2), mixing=[[1, 0.5, 0], [0, 1, 0.3], [0, 0, 1]]
     ),
     "normal-10d": correlated_normal(10, 0.3),
+    # The rules for close pairs were chosen on shapes like these four, and the ones above.
+    "triangle-2d": uniform_on(lambda z: z.sum(axis=1) < 0, 2),
+    "truncated-2d": truncated_normal(1.5),
+    "ball-3d": uniform_on(lambda z: (z**2).sum(axis=1) < 1, 4 * np.pi / 3, dimension=3),
+    "inner-jump-2d": Design(disc_on_square, 1 / (4 * np.pi) + 1 / 12),
+    # And not on these.
+    "annulus-2d": uniform_on(lambda z: abs(np.hypot(*z.T) - 0.75) < 0.25, 3 * np.pi / 4),
+    "l-shape-2d": uniform_on(lambda z: z.min(axis=1) < 0, 3),
+    "simplex-3d": uniform_on(lambda z: z.sum(axis=1) < -1, 4 / 3, dimension=3),
 }
 LEARNERS = {
     "default": lambda: None,

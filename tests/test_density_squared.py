@@ -36,12 +36,50 @@ def normals(*shape):
     return np.random.default_rng(0).normal(size=shape)
 
 
+def ball(count, dimension=2, hole=0.0):
+    z = np.random.default_rng(2).uniform(-1, 1, (4 * count, dimension))
+    radius = np.linalg.norm(z, axis=1)
+    return z[(hole < radius) & (radius < 1)][:count]
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_default_is_accurate_with_a_short_interval(name):
     draw, truth, longest = CASES[name]
-    found = effect(draw(np.random.default_rng(1), 2000))
+    fit = integrated_density_squared(draw(np.random.default_rng(1), 2000))
+    found = fit.effect
+    assert not any("close pairs" in note for note in fit.notes)
     assert abs(found.est - truth) < 3 * found.se
     assert found.se < longest * truth
+
+
+@pytest.mark.parametrize(
+    ("z", "volume"),
+    [
+        (ball(4000), np.pi),
+        (ball(2000, hole=0.6) @ [[1, 5], [0, 2]], 2 * 0.64 * np.pi),
+        (np.sort(np.random.default_rng(2).random((4000, 2))), 1 / 2),
+        (ball(2000, 3), 4 * np.pi / 3),
+    ],
+    ids=["disc", "slanted annulus", "triangle", "ball"],
+)
+def test_an_edge_that_is_not_a_box_leaves_no_bias(z, volume):
+    fit = integrated_density_squared(z, nsplits=2)
+    assert abs(fit.effect.est * volume - 1) < 2 * fit.effect.se * volume < 0.07
+    assert any("close pairs" in note for note in fit.notes)
+
+
+@pytest.mark.parametrize("digits", [1, 12])
+def test_close_pairs_follow_shifts_and_scales_exactly(digits):
+    z = (3 * ball(500, hole=0.5)).round(digits)
+    before, after = (effect(x, nsplits=2, repeats=2) for x in (z, (z + 50) * [1e-7, -3e5]))
+    assert (after.est * 0.03, after.se * 0.03) == pytest.approx((before.est, before.se), 1e-7)
+
+
+def test_close_pairs_honour_weights_and_never_share_a_cluster():
+    z = np.repeat(ball(1500), 2, axis=0)
+    weights = (z**2).sum(axis=1)  # the density 2r²/π
+    found = effect(z, weights=weights, clusters=np.arange(3000) // 2, nsplits=2)
+    assert abs(found.est * 3 * np.pi / 4 - 1) < 2 * found.se * 3 * np.pi / 4 < 0.12
 
 
 @pytest.mark.parametrize("nsplits", [2, 5])

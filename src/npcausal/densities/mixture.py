@@ -49,6 +49,19 @@ class Mixture:
             draws[component == index] = mean + draws[component == index] @ root.T
         return draws
 
+    @property
+    def separation(self) -> float:
+        """The share of the variance that is between components, summed over whitened axes."""
+        offsets = self.means - self.shares @ self.means
+        between = offsets.T * self.shares @ offsets
+        within = np.einsum("k,kij,klj->il", self.shares, self.roots, self.roots)
+        return float(np.trace(np.linalg.solve(between + within, between)))
+
+    def overlap(self, rng: np.random.Generator) -> float:
+        """The chance that two components drawn for the same point, given that point, differ."""
+        draws = self.transport(rng.random((1024, self.means.shape[1])))
+        return float(1 - (_normalise(self.log_joint(draws))[0] ** 2).sum(axis=0).mean())
+
 
 def choose(shares: FloatArray, cube: FloatArray) -> tuple[IntArray, FloatArray]:
     """Pick among options by the first coordinate, and stretch it to be uniform within each."""

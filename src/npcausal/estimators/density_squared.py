@@ -4,10 +4,13 @@ from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
+
 from npcausal._typing import Columns
 from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
 from npcausal.data.read import read_points
+from npcausal.densities.misfit import estimate_if_misfit
 from npcausal.densities.requirements import require_density
 from npcausal.estimators.shared import shared_keywords
 from npcausal.influence import density_squared
@@ -24,6 +27,10 @@ _UNUSED = (
     "reference",
     "treated",
 )
+_FROM_PAIRS = (
+    "The density learner does not follow the shape of z, as happens at a curved edge, so the "
+    "estimate comes from the distances between close pairs of rows instead."
+)
 
 
 @shared_keywords(without=_UNUSED)
@@ -39,6 +46,9 @@ def integrated_density_squared(z: Columns, **options: Any) -> Fit:
     the downward bias of the one-step estimator and keeps the interval valid at the uniform.
     ``calibrate=False`` or ``nsplits=1`` gives the textbook 2Pₙp̂ − ∫p̂². Nothing is divided by,
     so `clip` has no effect.
+
+    In two or three dimensions, where the default learner cannot follow the density (at a curved
+    edge, say), the estimate comes from close pairs of rows instead, and a note says so.
 
     Parameters
     ----------
@@ -83,7 +93,10 @@ def integrated_density_squared(z: Columns, **options: Any) -> Fit:
         finish=density_squared.finish,
     )
     fitted = cross_fit(estimand, sample, settings)
-    title = "Integrated squared density"
-    return Fit(
-        title, fitted.estimates, sample, fitted.splits, settings.ci_level, notes=fitted.notes
-    )
+    name, estimates, notes = density_squared.NAME, fitted.estimates, fitted.notes
+    if calibrate and settings.density_learner is None:
+        rng = np.random.default_rng(settings.random_state)
+        paired = estimate_if_misfit(estimates[name], sample, settings.repeats, rng)
+        if paired is not None:
+            estimates, notes = {name: paired}, [*notes, _FROM_PAIRS]
+    return Fit(name, estimates, sample, fitted.splits, settings.ci_level, notes=notes)
