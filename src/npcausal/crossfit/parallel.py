@@ -22,7 +22,8 @@ from npcausal.learners.stacking import contenders
 
 # Below this many covariate values, threads spend longer waiting for Python than they save.
 _SMALL_JOB_CELLS = 100_000
-_SLOW_JOB_CELLS = 150_000
+# Above this many, a member is ruled out of the stack on less evidence.
+_QUICK_RULING_CELLS = 150_000
 _PROGRESS_DELAY_SECONDS = 2
 
 # Model → member → rows × the model's columns.
@@ -125,7 +126,7 @@ def _contenders(
     errors = np.stack([model.errors(predicted)[rows] for predicted in by_member.values()])
     # Losing a member by chance makes the estimate depend more on the seed. That is a fair
     # price only where the fits are slow.
-    margin = 1.5 if sample.x.matrix.size > _SLOW_JOB_CELLS else 3
+    margin = 1.5 if sample.x.matrix.size > _QUICK_RULING_CELLS else 3
     return dict(compress(by_member.items(), contenders(errors, sample.weights[rows], margin)))
 
 
