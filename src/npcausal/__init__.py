@@ -4,9 +4,11 @@ from importlib.metadata import version
 
 from npcausal.crossfit.overlap import OverlapError, OverlapWarning
 from npcausal.crossfit.parallel import LearnerError
+from npcausal.estimators.cdensity import cdensity, cv_cdensity
 from npcausal.estimators.density_squared import integrated_density_squared
 from npcausal.estimators.effects import atc, ate, ato, att
 from npcausal.estimators.ipsi import ipsi
+from npcausal.estimators.ivbds import ivbds
 from npcausal.estimators.ivlate import ivlate
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.simultaneous import simultaneous_ci
@@ -22,8 +24,11 @@ __all__ = [
     "ate",
     "ato",
     "att",
+    "cdensity",
+    "cv_cdensity",
     "integrated_density_squared",
     "ipsi",
+    "ivbds",
     "ivlate",
     "simultaneous_ci",
 ]

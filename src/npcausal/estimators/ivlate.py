@@ -60,10 +60,7 @@ def ivlate(
     2
     """
     settings = Options(**options)
-    if not isinstance(project01, bool | np.bool_):
-        raise ValueError(f"project01 must be True or False; got {project01!r}.")
-    if z is None:
-        raise TypeError("ivlate() needs an instrument `z`. Without one, use ate or att.")
+    check_instrument_arguments("ivlate", z, project01)
     sample = sample_from(y, a, x, settings, z=z, two_arms="ivlate")
     with np.errstate(divide="ignore", invalid="ignore"):  # sharpness is 0/0 under full compliance
         fitted = cross_fit(estimand, sample, settings, project01=project01)
@@ -73,6 +70,14 @@ def ivlate(
     notes = [*_compliance_notes(sample, estimates), *fitted.notes]
     title = "Local average treatment effect"
     return IVFit(title, estimates, sample, fitted.splits, settings.ci_level, "LATE", notes)
+
+
+def check_instrument_arguments(function: str, z: Columns, project01: bool) -> None:
+    """Refuse what no estimator with an instrument can use."""
+    if not isinstance(project01, bool | np.bool_):
+        raise ValueError(f"project01 must be True or False; got {project01!r}.")
+    if z is None:
+        raise TypeError(f"{function}() needs an instrument `z`. Without one, use ate or att.")
 
 
 def _levels_with_one_arm(sample: Sample) -> dict[str, str]:

@@ -54,7 +54,7 @@ def simultaneous_ci(
     """
     rows = _labelled(estimates)
     correlation = _correlation(rows)
-    tail = _pointwise_tail(correlation, variance.checked_level(level), random_state)
+    tail = pointwise_tail(correlation, variance.checked_level(level), random_state)
     # Each row widens to the same pointwise level, on its own scale and with t quantiles if
     # clustered. A multivariate t would pretend that they share one estimated variance.
     table = wald_table(rows, 1 - tail).drop(columns="pval")
@@ -133,7 +133,7 @@ def _exceedance(
     return lambda critical: float(special.chdtrc(rank, (critical / reach) ** 2).mean())
 
 
-def _pointwise_tail(
+def pointwise_tail(
     correlation: FloatArray, level: float, random_state: int | np.random.Generator | None
 ) -> float:
     """The error rate per row at which correlated normals all cover with probability `level`."""

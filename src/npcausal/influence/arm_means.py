@@ -13,7 +13,10 @@ def at_own_arm(values: FloatArray, arms: IntArray) -> FloatArray:
 def augmented_means(
     target: FloatArray, arms: IntArray, pi: FloatArray, mu: FloatArray
 ) -> FloatArray:
-    """F_a(T) = μ_a + 1(A=a)(T − μ_a)/π_a, with a column for each arm a."""
-    in_arm = arms[:, None] == np.arange(mu.shape[1])
-    weighted_residual = (target - at_own_arm(mu, arms)) / at_own_arm(pi, arms)
-    return mu + in_arm * weighted_residual[:, None]
+    """F_a(T) = μ_a + 1(A=a)(T − μ_a)/π_a, with a column for each arm a.
+
+    Several targets go along a last axis of `target` and `mu`.
+    """
+    scores, own_mu = mu.astype(float), at_own_arm(mu, arms)
+    scores[np.arange(len(arms)), arms] = own_mu + ((target - own_mu).T / at_own_arm(pi, arms)).T
+    return scores

@@ -44,22 +44,12 @@ def score(
     omega: FloatArray | None = None,
     project01: bool = True,
 ) -> dict[str, FloatArray]:
-    # An instrument whose later level discourages treatment is the same instrument reversed.
-    direction = 1 if s.weights @ (ranking[:, 1] - ranking[:, 0]) >= 0 else -1
-    if project01:
-        lam, ranking = monotone(lam, direction), monotone(ranking, direction)
-    y = completed_outcome(s, 2 * s.z + s.a, mu, omega)
-    if omega is not None:
-        mu = (1 - lam) * mu[:, 0::2] + lam * mu[:, 1::2]
-
-    def delta(target: FloatArray, regression: FloatArray) -> FloatArray:
-        return np.diff(augmented_means(target, s.z, pi, regression))[:, 0]
-
-    uptake = delta(s.a.astype(float), lam)
-    complier, gamma = direction * uptake, direction * np.diff(ranking)[:, 0]
+    direction, lam, gamma = compliance(s, lam, ranking, project01)
+    uptake = delta(s, pi, s.a.astype(float), lam)
+    complier = direction * uptake
     h, q = top_share(gamma, float(np.average(complier, weights=s.weights)), s.weights)
     return {
-        "outcome": delta(y, mu),
+        "outcome": delta(s, pi, *outcome_by_instrument(s, lam, mu, omega)),
         "uptake": uptake,
         "complier": complier,
         "xi": h * (complier - q) + q * complier,
@@ -67,14 +57,43 @@ def score(
 
 
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
-    # With clusters, each level of the instrument limits the degrees of freedom.
-    uptake = (means["uptake"].averaged_over(s.z == 0) + means["uptake"].averaged_over(s.z == 1)) / 2
-    share = means["complier"]
+    uptake, share = within_levels(means["uptake"], s), means["complier"]
     return {
         "LATE": means["outcome"] / uptake,
         "Strength": uptake,
         "Sharpness": ((means["xi"] - share**2) / (share - share**2)).on_scale("logit"),
     }
+
+
+def within_levels(mean: Estimate, s: Sample) -> Estimate:
+    """With clusters, each level of the instrument limits the degrees of freedom."""
+    return (mean.averaged_over(s.z == 0) + mean.averaged_over(s.z == 1)) / 2
+
+
+def delta(s: Sample, pi: FloatArray, target: FloatArray, regression: FloatArray) -> FloatArray:
+    """Δ(T), given T and its regression at each level of the instrument."""
+    return np.diff(augmented_means(target, s.z, pi, regression))[:, 0]
+
+
+def outcome_by_instrument(
+    s: Sample, lam: FloatArray, mu: FloatArray, omega: FloatArray | None
+) -> tuple[FloatArray, FloatArray]:
+    """The outcome, completed if any is missing, and E(Y | X, Z=z)."""
+    if omega is None:
+        return s.y, mu
+    y = completed_outcome(s, 2 * s.z + s.a, mu, omega)
+    return y, (1 - lam) * mu[:, 0::2] + lam * mu[:, 1::2]
+
+
+def compliance(
+    s: Sample, lam: FloatArray, ranking: FloatArray, project01: bool
+) -> tuple[int, FloatArray, FloatArray]:
+    """The instrument's direction, ±1; λ as the scores use it; and each row's chance to comply."""
+    # An instrument whose later level discourages treatment is the same instrument reversed.
+    direction = 1 if s.weights @ (ranking[:, 1] - ranking[:, 0]) >= 0 else -1
+    if project01:
+        lam, ranking = monotone(lam, direction), monotone(ranking, direction)
+    return direction, lam, direction * np.diff(ranking)[:, 0]
 
 
 def monotone(lam: FloatArray, direction: int) -> FloatArray:

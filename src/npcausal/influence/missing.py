@@ -31,7 +31,15 @@ def completed_outcome(
     s: Sample, arms: IntArray, mu: FloatArray, omega: FloatArray | None
 ) -> FloatArray:
     """Y*, which is Y itself when nothing is missing."""
+    return completed(s.y, s, arms, mu, omega)
+
+
+def completed(
+    target: FloatArray, s: Sample, arms: IntArray, mu: FloatArray, omega: FloatArray | None
+) -> FloatArray:
+    """The same for a function of Y, or for several along a last axis of `target` and `mu`."""
     if omega is None:
-        return s.y
+        return target
     expected = at_own_arm(mu, arms)
-    return expected + np.divide(s.y - expected, omega[:, 0], np.zeros(len(s)), where=s.observed)
+    residual = (target - expected).T
+    return expected + np.divide(residual, omega[:, 0], np.zeros_like(residual), where=s.observed).T

@@ -143,10 +143,12 @@ class EstimateTable(Printable):
             se_spec = ".2e" if spec.endswith("e") else spec
             numbers = zip((est, se, low, high), (spec, se_spec, spec, spec), strict=True)
             cells.append([name, *(rounding.number(*n) for n in numbers), rounding.pvalue(pval)])
+        grid = Grid(["", *table.columns], cells)
+        return Report(self.title, self._subtitle(), [grid], self._printed_notes())
+
+    def _subtitle(self) -> str:
         intervals = f"{rounding.percent(self.ci_level)} intervals"
         if all(np.isfinite(dfs := [row.df for row in self._rows.values()])):
             low, high = (f"{df:,.1f}".removesuffix(".0") for df in (min(dfs), max(dfs)))
             intervals += f" (t, {low if low == high else f'{low} to {high}'} df)"
-        subtitle = ", ".join(filter(None, [self._design, intervals]))
-        grid = Grid(["", *table.columns], cells)
-        return Report(self.title, subtitle, [grid], self._printed_notes())
+        return ", ".join(filter(None, [self._design, intervals]))

@@ -100,7 +100,7 @@ class Fit(EstimateTable):
     @property
     def diagnostics(self) -> Diagnostics:
         """Held-out errors, ensemble weights, overlap, balance and influential rows."""
-        return Diagnostics(self._evidence, self.effect)
+        return Diagnostics(self._evidence, self._effect)
 
     def plot_overlap(self, ax: Axes | None = None, *, arm: object = None) -> Axes:
         """Draw the distribution of one arm's propensity among the rows of each arm.

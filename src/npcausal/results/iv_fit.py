@@ -13,6 +13,8 @@ from npcausal.results.fit import Fit
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from npcausal.inference.estimate import Estimate
+
 # The robust set is printed when one of its ends moves by this share of the Wald interval's width.
 _MATERIAL_SHIFT = 0.1
 
@@ -63,16 +65,19 @@ class IVFit(Fit):
         return plots.plot_intervals(lines, self.title, self.ci_level, ax)
 
     def _printed_notes(self) -> list[str]:
-        late, robust = self["LATE"], self.robust_ci
-        low, high = late.ci(self.ci_level)
-        if robust.bounded:
-            robust_low, robust_high = robust
-            shift = max(abs(robust_low - low), abs(robust_high - high))
-            if shift <= _MATERIAL_SHIFT * (high - low) + 1e-9 * abs(late.est):
-                return super()._printed_notes()
-        return [
-            f"The instrument is too weak for the LATE's interval above. Report the robust "
-            f"{rounding.percent(self.ci_level)} confidence set (robust_ci): "
-            f"{robust:{rounding.format_for(late.est, late.se)}}.",
-            *super()._printed_notes(),
-        ]
+        return [*weak_instrument_notes(self["LATE"], self.robust_ci), *super()._printed_notes()]
+
+
+def weak_instrument_notes(late: Estimate, robust: ConfidenceSet) -> list[str]:
+    """Point to the robust set if it differs materially from the Wald interval."""
+    low, high = late.ci(robust.level)
+    if robust.bounded:
+        robust_low, robust_high = robust
+        shift = max(abs(robust_low - low), abs(robust_high - high))
+        if shift <= _MATERIAL_SHIFT * (high - low) + 1e-9 * abs(late.est):
+            return []
+    return [
+        f"The instrument is too weak for the LATE's interval above. Report the robust "
+        f"{rounding.percent(robust.level)} confidence set (robust_ci): "
+        f"{robust:{rounding.format_for(late.est, late.se)}}."
+    ]
