@@ -58,8 +58,8 @@ def cdensity(
         A fixed number of terms. The bands and the distance are then those of the densities'
         projections on that many terms.
     basis : {"adaptive", "cosine"}, default "adaptive"
-        Cosines on the probability scale of a four-parameter distribution fitted to each arm, which
-        suits skewed and heavy-tailed outcomes; or on the outcome's own scale, as in R.
+        Polynomials on the probability scale of a four-parameter distribution fitted to each arm,
+        which suits skewed and heavy-tailed outcomes; or cosines on the outcome's range, as in R.
     y_range : (float, float), optional
         The outcome's support, if it is known. The default is the observed range: each arm's own
         with the adaptive basis.
@@ -103,8 +103,8 @@ def cv_cdensity(
     """Estimate the risk of each number of terms in `cdensity`, and choose the least.
 
     The risk of a candidate f is ∫f² − 2∫f·p_a, which is its integrated squared error less a
-    constant. It is measured on the series' own scale from 0 to 1, by leaving out one row or
-    cluster at a time from the doubly robust coefficients. The assumptions are those of `ate`.
+    constant. It is measured on the series' own scale from 0 to 1, by two-fold cross-validation
+    of the doubly robust coefficients, averaged over all splits. The assumptions are those of `ate`.
 
     Parameters
     ----------

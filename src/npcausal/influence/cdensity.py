@@ -45,7 +45,9 @@ class SeriesCoefficients:
         u = np.empty(len(s))
         for arm, reference in enumerate(self.references):
             u[s.a == arm] = reference.cdf(s.y[s.a == arm])
-        own, common = cosines(u, self.terms), cosines(self.common.cdf(s.y), self.common_terms)
+        own = self.references[0].basis(u, self.terms)  # they are all of one kind
+        # Cosines are bounded, so a test on them does not hang on a few extreme outcomes.
+        common = cosines(self.common.cdf(s.y), self.common_terms)
         return np.hstack([own[:, 1:], common[:, 1:]])
 
     def nuisances(self, s: Sample) -> dict[str, Request]:
