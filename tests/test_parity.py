@@ -11,7 +11,7 @@ from sklearn.model_selection import PredefinedSplit
 from sklearn.tree import DecisionTreeRegressor
 from studies import TEXTBOOK, X, logistic, parametric, study
 
-from npcausal import ate, att, ivlate
+from npcausal import ate, att, ivbds, ivlate
 
 
 def assert_equals_doubleml(fit, model, data):
@@ -71,3 +71,9 @@ def test_ivlate_equals_r(as_in_r):
     assert list(res.loc["Strength"]) == pytest.approx([0.4069625701, 0.0444238268], abs=1e-7)
     # R counts the row at the threshold as a whole or not at all, which moves a term of order 1/n.
     assert list(res.loc["Sharpness"]) == pytest.approx([0.2637653105, 0.0875717538], abs=5e-3)
+
+
+def test_ivbds_equals_r(as_in_r):
+    row = ivbds("y01", "a", "z", X, project01=False, **as_in_r).res.loc["ATE"]
+    assert [row.lb, row.ub] == pytest.approx([-0.0550154012, 0.5380220287], abs=1e-7)
+    assert [row.ci_ll, row.ci_ul] == pytest.approx([-0.12847, 0.59885], abs=1e-5)

@@ -1,7 +1,7 @@
 """Every estimand that the contract covers. A new one joins with a line in `CASES`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 
 import pytest
@@ -10,7 +10,11 @@ from sklearn.neighbors import KernelDensity
 from studies import X, parametric, study
 
 import npcausal
+from npcausal.densities.series import Uniform
+from npcausal.inference.table import wald_table
 from npcausal.influence import atc, ate, ato, att, density_squared, ivlate
+from npcausal.influence.cdensity import SeriesCoefficients
+from npcausal.influence.ivbds import InstrumentBounds
 
 
 def in_outcome_units(row, shift, scale):
@@ -34,19 +38,28 @@ class Case:
     learners: Callable = parametric
     n_arms: int = 2
     missing: bool = False
+    outcomes: tuple = laws.OUTCOMES  # the support of y in the finite laws
+    # The function's own keywords, when y becomes shift + scale·y.
+    keywords: Callable = lambda shift=0, scale=1: {}
+    # Further keywords that fix an estimand which would otherwise adapt to the data.
+    fixed: dict = field(default_factory=dict)
+    # From a fit to the estimates that `estimand.finish` returned.
+    finished: Callable = lambda fit: fit
 
     @property
     def instrument(self):
         return "z" in self.arguments
 
     def law(self, seed, treated_odds=1.0):
-        return laws.random_law(seed, self.n_arms, self.instrument, self.missing, treated_odds)
+        design = self.n_arms, self.instrument, self.missing
+        return laws.random_law(seed, *design, treated_odds, self.outcomes)
 
     def study(self):
         return study(n_arms=self.n_arms, instrument=self.instrument, missing=self.missing)
 
     def fit_default(self, data, **options):
         missing = "mar" if self.missing else "raise"
+        options = self.keywords() | options
         return self.function(*self.arguments, data=data, missing=missing, **options)
 
     def fit(self, data, **options):
@@ -83,11 +96,39 @@ CASES = {
     ),
 }
 
+CASES["ivbds"] = replace(
+    CASES["ivlate"],
+    function=npcausal.ivbds,
+    estimand=InstrumentBounds(*laws.Y_RANGE),
+    definition=laws.ivbds,
+    true_nuisances=laws.bounds_nuisances,
+    robust_to=(("pi", "omega"), ("mu", "lam", "nu")),
+    fragile_rows=(),
+    units=lambda row, shift, scale: (0, 1 if row in ("Strength", "Subgroup share") else scale),
+    keywords=lambda shift=0, scale=1: {"y_range": [shift + scale * y for y in laws.Y_RANGE]},
+)
+CASES["cdensity"] = Case(
+    npcausal.cdensity,
+    SeriesCoefficients((Uniform(*laws.Y_RANGE),) * 2, 2, Uniform(*laws.Y_RANGE), 2),
+    laws.cosine_coefficients,
+    laws.cosine_nuisances,
+    units=lambda row, shift, scale: (0, 1 / abs(scale)),
+    outcomes=tuple(y / 2 for y in range(-3, 7)),
+    fixed={"kmax": 2, "basis": "cosine", "y_range": laws.Y_RANGE},
+    finished=lambda fit: fit.coefficients,
+)
+
 CASES |= {
     f"{name}, missing at random": replace(case, missing=True)
     for name, case in CASES.items()
     if "a" in case.arguments
 }
+CASES["cv_cdensity"] = replace(CASES["cdensity"], function=npcausal.cv_cdensity)
+
+
+def estimates(fit):
+    """The table of a fit's `Estimate` rows. It is `res`, unless that holds bounds or risks."""
+    return wald_table((fit[name] for name in fit), fit.ci_level)
 
 
 def each_case(applies=lambda case: True):

@@ -8,6 +8,9 @@ from itertools import combinations, product
 
 import numpy as np
 
+OUTCOMES = (-1.0, 0.5, 3.0)
+Y_RANGE = (-9.0, 11.0)
+
 
 @dataclass(frozen=True)
 class Law:
@@ -18,6 +21,8 @@ class Law:
     a: np.ndarray
     y: np.ndarray
     mass: np.ndarray
+    # The masses that a learned subgroup comes from. They stay put when the law moves.
+    training_mass: np.ndarray
 
     @property
     def observed(self):
@@ -38,9 +43,9 @@ class Law:
         return replace(self, mass=(1 - step) * self.mass + step * mass)
 
 
-def random_law(seed, n_arms, instrument, missing, treated_odds=1.0):
+def random_law(seed, n_arms, instrument, missing, treated_odds=1.0, outcomes=OUTCOMES):
     """Every point has mass, and an instrument raises the chance of treatment at each X."""
-    outcomes = [-1.0, 0.5, 3.0] + [np.nan] * missing
+    outcomes = list(outcomes) + [np.nan] * missing
     support = product(range(4), range(1 + instrument), range(n_arms), outcomes)
     x, z, a, y = map(np.array, zip(*support, strict=True))
     rng = np.random.default_rng(seed)
@@ -49,7 +54,7 @@ def random_law(seed, n_arms, instrument, missing, treated_odds=1.0):
     mass *= np.exp(0.4 * (x - 1.5) * ((z if instrument else a) + np.nan_to_num(y) / 3))
     if instrument:
         mass *= np.where(a == z, 3 + 2 * x, 1)
-    return Law(x, z, a, y, mass / mass.sum())
+    return Law(x, z, a, y, mass / mass.sum(), mass / mass.sum())
 
 
 def ate(law):
@@ -125,3 +130,62 @@ def instrument_nuisances(law):
 def density_nuisances(law):
     p = np.bincount(law.x, law.mass)
     return {"density": np.column_stack(np.broadcast_arrays(p[law.x], p @ p, 0, 0))}
+
+
+def _compliance(law):
+    return law.given_x(law.a, law.z == 1) - law.given_x(law.a, law.z == 0)
+
+
+def ivbds(law):
+    low, high = Y_RANGE
+    training = replace(law, mass=law.training_mass)
+    gamma = _compliance(training)
+    h, left = np.zeros(len(gamma)), training.mean(gamma)
+    for value in np.unique(gamma)[::-1]:
+        mass = training.mass[gamma == value].sum()
+        h[gamma == value], left = min(left / mass, 1), max(left - mass, 0)
+
+    def mean_outcome(a, unseen):
+        """E{Y(a) | X}, if it is `unseen` in those who refuse a when it is encouraged."""
+        takes = law.given_x(law.a == a, law.z == a)
+        return takes * law.outcome((law.z == a) & (law.a == a)) + (1 - takes) * unseen
+
+    lower = mean_outcome(1, low) - mean_outcome(0, high)
+    upper = mean_outcome(1, high) - mean_outcome(0, low)
+    return {
+        "ATE lb": law.mean(lower),
+        "ATE ub": law.mean(upper),
+        "beta(h_q) lb": law.mean(lower, h),
+        "beta(h_q) ub": law.mean(upper, h),
+        **{name: value for name, value in ivlate(law).items() if name != "Sharpness"},
+        "Subgroup share": law.mean(h),
+    }
+
+
+def bounds_nuisances(law):
+    true = instrument_nuisances(law)
+    true["ranking"] = instrument_nuisances(replace(law, mass=law.training_mass))["lam"]
+    if law.observed.all():
+        seen = (law.y - Y_RANGE[0]) * (law.a == law.z)
+        true["nu"] = np.column_stack([law.given_x(seen, law.z == z) for z in (0, 1)])
+    return true
+
+
+def _cosine_laws(law):
+    """The law of each of two cosines of the outcome, under both of its names."""
+    angle = np.pi * (law.y - Y_RANGE[0]) / np.ptp(Y_RANGE)
+    terms = product("bc", (1, 2))
+    return {f"{kind}{j}": replace(law, y=np.sqrt(2) * np.cos(j * angle)) for kind, j in terms}
+
+
+def cosine_coefficients(law):
+    return {
+        f"E{{{name}(Y({a}))}}": each.mean(each.outcome(law.a == a))
+        for a in (0, 1)
+        for name, each in _cosine_laws(law).items()
+    }
+
+
+def cosine_nuisances(law):
+    mu = np.stack([treatment_nuisances(each)["mu"] for each in _cosine_laws(law).values()], axis=2)
+    return treatment_nuisances(law) | {"mu": mu.reshape(len(mu), -1)}

@@ -7,7 +7,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
-from contract.cases import CASES, each_case
+from contract.cases import CASES, each_case, estimates
 from pandas.testing import assert_frame_equal
 from studies import TEXTBOOK
 
@@ -39,8 +39,10 @@ def test_every_public_estimator_is_under_contract():
 @each_case()
 def test_follows_the_shift_and_scale_of_its_outcome(case):
     data, shift, scale = case.study(), -4e4, 250.0
-    moved = fit_weighted(case, data.assign(y=shift + scale * data["y"]))
-    for name, row in baseline(case).res.iterrows():
+    moved = fit_weighted(
+        case, data.assign(y=shift + scale * data["y"]), **case.keywords(shift, scale)
+    )
+    for name, row in estimates(baseline(case)).iterrows():
         offset, factor = case.units(name, shift, scale)
         assert (moved[name].est - offset) / factor == pytest.approx(row.est, abs=1e-6 * row.se)
         assert moved[name].se / factor == pytest.approx(row.se, rel=1e-6)
@@ -69,7 +71,7 @@ def test_result_survives_pickling(case):
     copy = pickle.loads(pickle.dumps(fit))
     assert_frame_equal(copy.res, fit.res, check_exact=True)
     assert (str(copy), str(copy.diagnostics)) == (str(fit), str(fit.diagnostics))
-    assert (copy.effect - fit.effect).se == 0
+    assert all((copy[name] - fit[name]).se == 0 for name in fit)
 
 
 @each_case()
@@ -80,7 +82,9 @@ def test_no_learner_sees_the_fold_that_it_scores(case):
     replaced = data.index[data["fold"] == 0][::2]
     for column in data.columns.drop("fold"):
         changed.loc[replaced, column] = data.loc[replaced + 1, column].to_numpy()
-    before, after = (case.fit(d, folds="fold", **TEXTBOOK).nuis for d in (data, changed))
+    before, after = (
+        case.fit(d, folds="fold", **case.fixed, **TEXTBOOK).nuis for d in (data, changed)
+    )
     moved = (before - after).abs().max(axis=1).drop(replaced).groupby(data["fold"])
     assert moved.max()[0] < 1e-12
     assert moved.median()[[1, 2]].min() > 1e-4
@@ -98,7 +102,9 @@ def test_leaves_its_inputs_and_the_global_generator_alone(case):
         return pickle.dumps((learners, np.random.get_state()))  # noqa: NPY002
 
     before, missing = state(), "mar" if case.missing else "raise"
-    from_arrays = case.function(*arrays[:-1], weights=arrays[-1], missing=missing, **learners)
+    from_arrays = case.function(
+        *arrays[:-1], weights=arrays[-1], missing=missing, **case.keywords(), **learners
+    )
     from_frame = case.fit_default(data, weights="w", **learners)
     assert state() == before
     assert_frame_equal(data, case.study())
@@ -118,4 +124,5 @@ def test_folds_hold_whole_clusters_and_the_variance_counts_them(case):
 def test_standard_errors_come_from_the_centred_influence_values(case):
     fit = case.fit(case.study(), **TEXTBOOK)
     assert fit.ifvals.mean().abs().max() < 1e-12
-    assert fit.res["se"].to_numpy() == pytest.approx(fit.ifvals.sem().to_numpy(), rel=1e-3)
+    se = estimates(case.finished(fit))["se"]
+    assert se.to_numpy() == pytest.approx(fit.ifvals[se.index].sem().to_numpy(), rel=1e-3)

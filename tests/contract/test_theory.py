@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from contract.cases import each_case
+from contract.cases import each_case, estimates
 from sklearn.tree import DecisionTreeRegressor
 from studies import TEXTBOOK
 
@@ -70,8 +70,9 @@ def test_public_function_with_saturated_learners_returns_the_definition(case):
     law = case.law(5)
     data = pd.DataFrame(vars(law)).assign(x1=law.x, x2=0, x3=0)
     trees = dict.fromkeys(case.learners(case.instrument, case.missing), DecisionTreeRegressor())
-    fit = case.fit_default(data, weights="mass", nsplits=1, **trees, **TEXTBOOK)
-    assert fit.res["est"].to_dict() == pytest.approx(case.definition(law), abs=1e-10)
+    fit = case.fit_default(data, weights="mass", nsplits=1, **trees, **case.fixed, **TEXTBOOK)
+    found = estimates(case.finished(fit))["est"].to_dict()
+    assert found == pytest.approx(case.definition(law), abs=1e-10)
     exact = one_step(case, law, case.true_nuisances(law))
     for name, row in exact.items():
         assert fit.ifvals[name].to_numpy() == pytest.approx(row.influence[0], abs=1e-9)

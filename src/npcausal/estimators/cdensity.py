@@ -4,7 +4,7 @@ from typing import Any, Literal, TypeVar
 
 import numpy as np
 
-from npcausal._typing import BoolArray, Columns
+from npcausal._typing import BoolArray, Columns, IntArray
 from npcausal._warnings import warn
 from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
@@ -18,8 +18,8 @@ from npcausal.results.density_fit import DensityFit, DensityRiskFit, checked_dim
 
 MOST_TERMS, MOST_DEFAULT_TERMS = 200, 40
 FEWEST_VALUES = 10
-# A value that holds this share of an arm, and more than a few rows, is a point mass.
-_POINT_MASS, _POINT_MASS_ROWS = 0.15, 5
+# Of all arms together. The work grows with its square.
+MOST_COEFFICIENTS = 1000
 _UNUSED = ("instrument_learner", "density_learner")
 
 Result = TypeVar("Result", bound=DensityFit)
@@ -83,8 +83,9 @@ def cdensity(
     >>> fit = cdensity(y, a, x)  # the means are equal, but the densities are not
     >>> fit.effect.pval < 0.001
     True
-    >>> fit.density(0, [0.0])["est"].round(1).item()
-    0.4
+    >>> peak = fit.density(0, [0.0]).iloc[0]  # of a standard normal
+    >>> bool(peak.band_ll < 0.399 < peak.band_ul)
+    True
     """
     return _fit(DensityFit, y, a, x, kmax, k, basis, y_range, Options(**options))
 
@@ -153,7 +154,7 @@ def _fit(
             checked_dimension(name, value, MOST_TERMS)
     sample = sample_from(y, a, x, options)
     arms = [(sample.a == arm) & sample.observed for arm in range(len(sample.arms))]
-    notes = _check_continuous(sample, arms)
+    point_masses = _check_continuous(sample, arms)
     limits = None if y_range is None else read_outcome_range(y_range, sample)
 
     def reference(rows: BoolArray) -> Reference:
@@ -164,11 +165,17 @@ def _fit(
         return Johnson.fit(outcomes, sample.weights[rows], low, high)
 
     terms = int(k or kmax or _default_terms(sample, arms))
-    estimand = SeriesCoefficients(
-        tuple(map(reference, arms)), terms, reference(sample.observed), min(terms, max(TEST_TERMS))
-    )
+    if terms * len(arms) > MOST_COEFFICIENTS:
+        raise ValueError(
+            f"{len(arms)} arms with {terms} terms each need more than the limit of "
+            f"{MOST_COEFFICIENTS:,} coefficients. Lower {'k' if k else 'kmax'}, or merge arms."
+        )
+    common = reference(sample.observed)
+    # Different references would smooth one point mass into different spikes, far apart in L2.
+    own = tuple(common if point_masses else reference(rows) for rows in arms)
+    estimand = SeriesCoefficients(own, terms, common, min(terms, max(TEST_TERMS)))
     fitted = cross_fit(estimand, sample, options)
-    return result(estimand, fitted, sample, options.ci_level, k, [*notes, *fitted.notes])
+    return result(estimand, fitted, sample, options.ci_level, k, [*point_masses, *fitted.notes])
 
 
 def _default_terms(sample: Sample, arms: list[BoolArray]) -> int:
@@ -188,7 +195,7 @@ def _check_continuous(sample: Sample, arms: list[BoolArray]) -> list[str]:
                 f"arm {label!r} has {len(values)}. For a discrete outcome, use ate on the "
                 "indicator of each value; for a small arm, merge it with another or leave it out."
             )
-        if counts.max() >= max(_POINT_MASS * counts.sum(), _POINT_MASS_ROWS):
+        if _has_point_mass(counts):
             share = counts.max() / counts.sum()
             masses.append(f"{values[counts.argmax()]:g} in {share:.0%} of arm {label!r}")
     if not masses:
@@ -199,3 +206,10 @@ def _check_continuous(sample: Sample, arms: list[BoolArray]) -> list[str]:
     )
     warn(note)
     return [note]
+
+
+def _has_point_mass(counts: IntArray) -> bool:
+    """Whether a value is too common for rounding: 15% of rows, or 2% and far ahead of the rest."""
+    third, _, first = np.sort(counts)[-3:]  # a floor and a ceiling may both be point masses
+    share = first / counts.sum()
+    return bool(first >= 5 and (share >= 0.15 or (share >= 0.02 and first >= 4 * third)))

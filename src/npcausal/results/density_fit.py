@@ -86,6 +86,12 @@ class DensityFit(Fit):
             self._spans[arm] = quantiles(sample.y[seen], sample.weights[seen], _GRID_QUANTILES)
 
     @property
+    def ifvals(self) -> pd.DataFrame:
+        """Centred influence values of the distances and the coefficients, averaged over repeats."""
+        rows = (table[name] for table in (self, self.coefficients) for name in table)
+        return self._evidence.frame({row.label: row.influence.mean(axis=0) for row in rows})
+
+    @property
     def risk(self) -> pd.DataFrame:
         """By arm and dimension `k`: the cross-validated `risk` and its `excess` over the least.
 
@@ -124,7 +130,8 @@ class DensityFit(Fit):
             zero and the other columns are NaN.
         """
         label = self._arm(arm)
-        y = np.linspace(*self._spans[label], num=_GRID_POINTS) if grid is None else _points(grid)
+        low, high = self._spans[label]
+        y = np.linspace(low, high, _GRID_POINTS) if grid is None else _points(grid)
         return self._densities[label].table(y, *self._dimensions(label, k), self.ci_level)
 
     def plot(  # type: ignore[override]
