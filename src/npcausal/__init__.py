@@ -5,6 +5,7 @@ from importlib.metadata import version
 from npcausal.crossfit.overlap import OverlapError, OverlapWarning
 from npcausal.crossfit.parallel import LearnerError
 from npcausal.estimators.cdensity import cdensity, cv_cdensity
+from npcausal.estimators.ctseff import ctseff
 from npcausal.estimators.density_squared import integrated_density_squared
 from npcausal.estimators.effects import atc, ate, ato, att
 from npcausal.estimators.ipsi import ipsi
@@ -26,6 +27,7 @@ __all__ = [
     "att",
     "cdensity",
     "cv_cdensity",
+    "ctseff",
     "integrated_density_squared",
     "ipsi",
     "ivbds",

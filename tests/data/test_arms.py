@@ -130,7 +130,7 @@ def spoiled(column, value):
         (lambda d: {"a": spoiled(d.a, "1")}, "only in case, spaces or form"),
         (lambda d: {"a": spoiled(d.region, "ｗｅｓｔ.\u200b")}, "only in case, spaces or form"),
         (lambda d: {"a": spoiled(labelled(d, "No", "Yes"), "Y")}, "yes and no in 3 ways"),
-        (lambda d: {"a": d.score}, "200 distinct values.*`ctseff`.*does not have yet"),
+        (lambda d: {"a": d.score}, "200 distinct values.*Use `ctseff`"),
         (lambda d: {"a": d.age}, "looks continuous"),
         (lambda d: {"a": d.score.map("dose {}".format)}, "at most 50 arms"),
         (lambda d: {"a": d.a * 0}, "is '0' in all 200 rows"),

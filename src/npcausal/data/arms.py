@@ -121,16 +121,14 @@ def _refuse_dose(levels: Levels, a: Variable) -> None:
     if clean_numbers([label_of(value) for value in levels.values[:1000]]) is not None:
         raise ValueError(
             f"{a.title} has {count:,} distinct values in {counted(len(a), 'row')}, so it looks "
-            "continuous. That needs a dose-response estimator such as `ctseff`, which this "
-            "package does not have yet. Group it into arms, as with pandas.cut; a categorical "
-            f"may have up to {MAX_ARMS}."
+            "continuous. Use `ctseff` for its dose-response curve, or group it into arms, as "
+            f"with pandas.cut; a categorical may have up to {MAX_ARMS}."
         )
     if count > MAX_ARMS or mostly_distinct:
         raise ValueError(
             f"{a.title} has {count:,} distinct labels in {counted(len(a), 'row')}, such as "
             f"{quoted(levels.labels[:3])}. Group them into at most {MAX_ARMS} arms of several "
-            "rows each. A continuous dose needs an estimator such as `ctseff`, which this "
-            "package does not have yet."
+            "rows each. For a continuous dose, convert it to numbers and use `ctseff`."
         )
 
 

@@ -31,7 +31,12 @@ class Target:
 
     role: str
     variable: Variable
-    values: FloatArray  # the outcome, or codes of arms
+    values: FloatArray  # the outcome or the dose, or codes of arms
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the values are measurements and not codes."""
+        return self.role in ("outcome", "dose")
 
 
 def refuse_leak(target: Target, encoded: Encoded, x: Covariates, arms: IntArray) -> None:
@@ -55,7 +60,7 @@ def _screen(target: Target, observed: IntArray, count: int) -> IntArray:
         return observed
     values = target.values[observed]
     lowest, highest = values.min(), values.max()
-    anchors = (lowest, highest) if target.role == "outcome" else range(int(highest) + 1)
+    anchors = (lowest, highest) if target.is_measured else range(int(highest) + 1)
     chosen = [np.flatnonzero(values == anchor)[:32] for anchor in anchors]
     return observed[np.unique(np.concatenate([screen_rows(len(values), count), *chosen]))]
 
@@ -68,7 +73,7 @@ def _refuse_single_column(
     observed: IntArray,
     screen: IntArray,
 ) -> None:
-    is_outcome, width = target.role == "outcome", len(encoded.names)
+    is_outcome, width = target.is_measured, len(encoded.names)
     block = np.hstack([encoded.matrix[screen], x.matrix[screen, width:]])
     determined, monotone = follows(block, target.values[screen])
     for column in np.flatnonzero(determined | (monotone & is_outcome)).tolist():

@@ -13,6 +13,7 @@ from npcausal.data.arms import read_instrument, read_treatment
 from npcausal.data.containers import Variable, shared_index
 from npcausal.data.covariates import complete, encode
 from npcausal.data.design import read_folds, read_units, read_weights
+from npcausal.data.dose import read_dose
 from npcausal.data.known_propensity import propensity_variable, read_known_propensity
 from npcausal.data.leaks import Target, refuse_leak, refuse_same_column
 from npcausal.data.lookup import Source
@@ -89,19 +90,10 @@ def read_sample(
     `two_arms` is the name of the calling function if it needs exactly two arms. With an
     instrument `z`, `ps` is the instrument's propensity.
     """
-    check_missing(missing, ("raise", "drop", "mar"))
-    source = Source(data)
-    variables = [source.read(y, "y").single(), source.read(a, "a").single()]
-    variables.append(covariate_variable(x, source, len(variables[0])))
-    if ps is not None:
-        variables.append(propensity_variable(ps, source, len(variables[0])))
-    rows = _Rows(variables, source, z=z, weights=weights, clusters=clusters, folds=folds)
-    rows.drop(_empty_rows(rows), "that are entirely empty")
-    rows.drop_zero_weights()
-    _settle_missing_outcomes(rows, missing)
-
+    rows = _study_rows(
+        y, a, x, data, missing, ps, z=z, weights=weights, clusters=clusters, folds=folds
+    )
     given, notes = rows.given, rows.notes
-    refuse_same_column(given["y"], given["a"])
     outcome = read_outcome(given["y"], notes)
     arms = read_treatment(
         given["a"], notes, reference=reference, treated=treated, two_arms=two_arms
@@ -128,7 +120,7 @@ def read_sample(
         y=outcome,
         a=arms.codes,
         arms=arms.labels,
-        binary_outcome=bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all()),
+        binary_outcome=_is_binary(outcome),
         known_propensity=known,
         fold_labels=rows.fold_labels(),
         notes=tuple(notes),
@@ -136,6 +128,30 @@ def read_sample(
     if instrument is None:
         return sample
     return replace(sample, z=instrument.codes, instrument_levels=instrument.labels)
+
+
+def read_dose_sample(
+    y: Columns, a: Columns, x: Columns, *, data: Any, missing: str, **design: Columns
+) -> Sample:
+    """Read a study with a continuous treatment. `design` is its weights, clusters and folds."""
+    rows = _study_rows(y, a, x, data, missing, ps=None, **design)
+    given, notes = rows.given, rows.notes
+    outcome, dose = read_outcome(given["y"], notes), read_dose(given["a"], notes)
+    encoded = encode(given["x"], notes)
+    covariates = complete(encoded, notes)
+    for target in (Target("outcome", given["y"], outcome), Target("dose", given["a"], dose)):
+        refuse_leak(target, encoded, covariates, np.zeros(len(dose), dtype=np.intp))
+    return Sample(
+        units=rows.units({digest(outcome), digest(dose)}),
+        x=covariates,
+        y=outcome,
+        binary_outcome=_is_binary(outcome),
+        fold_labels=rows.fold_labels(),
+        notes=tuple(notes),
+        dose=dose,
+        dose_name=given["a"].name_of(0) if given["a"].named else "a",
+        outcome_name=given["y"].name_of(0) if given["y"].named else "y",
+    )
 
 
 def read_points(
@@ -175,6 +191,28 @@ def read_points(
         fold_labels=rows.fold_labels(),
         notes=tuple(rows.notes),
     )
+
+
+def _study_rows(
+    y: Columns, a: Columns, x: Columns, data: Any, missing: str, ps: Columns, **columns: Columns
+) -> _Rows:
+    """Look up a study's arguments, and drop the rows that are not analysed."""
+    check_missing(missing, ("raise", "drop", "mar"))
+    source = Source(data)
+    variables = [source.read(y, "y").single(), source.read(a, "a").single()]
+    variables.append(covariate_variable(x, source, len(variables[0])))
+    if ps is not None:
+        variables.append(propensity_variable(ps, source, len(variables[0])))
+    rows = _Rows(variables, source, **columns)
+    rows.drop(_empty_rows(rows), "that are entirely empty")
+    rows.drop_zero_weights()
+    _settle_missing_outcomes(rows, missing)
+    refuse_same_column(rows.given["y"], rows.given["a"])
+    return rows
+
+
+def _is_binary(outcome: FloatArray) -> bool:
+    return bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all())
 
 
 def check_missing(missing: str, choices: tuple[str, ...]) -> None:

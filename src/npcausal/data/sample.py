@@ -67,6 +67,25 @@ class Covariates:
                 matrix[:, position] = pulled_in
         return np.column_stack([matrix, *flags]) if flags else matrix
 
+    def with_column(self, name: str, values: FloatArray) -> Covariates:
+        """These covariates and one more, which follows the caller's and precedes the flags."""
+        at = min(self.gap_flags.values(), default=self.matrix.shape[1])
+        frame = self.frame
+        if frame is not None:
+            # scikit-learn refuses a mixture of numbers and text as column names.
+            label: str | int = name if isinstance(frame.columns[0], str) else frame.shape[1]
+            while label in frame.columns:
+                label = f"{label}_" if isinstance(label, str) else label + 1
+            frame = frame.copy(deep=False)
+            frame[label] = values
+        return Covariates(
+            np.insert(np.asarray(self.matrix, dtype=float), at, values, axis=1),
+            (*self.names[:at], name, *self.names[at:]),
+            np.sort(np.append(self.informative + (self.informative >= at), at)),
+            frame,
+            {column: flag + 1 for column, flag in self.gap_flags.items()},
+        )
+
     def take(self, rows: IntArray) -> Covariates:
         frame = None if self.frame is None else self.frame.iloc[rows]
         return replace(self, matrix=self.matrix[rows], frame=frame)
@@ -91,6 +110,9 @@ class Sample:
     known_propensity: FloatArray | None = None  # a column per arm, or per instrument level
     fold_labels: IntArray | None = None  # the caller's own folds, as codes from zero
     notes: tuple[str, ...] = ()  # what reading did that the printed result must say
+    dose: FloatArray = field(default_factory=lambda: np.empty(0))  # a continuous treatment
+    dose_name: str = "a"
+    outcome_name: str = "y"
 
     def __len__(self) -> int:
         return len(self.units.index)

@@ -11,7 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 from npcausal._typing import Columns
 from npcausal.crossfit.options import Options
 from npcausal.data.panel import Panel
-from npcausal.data.read import read_sample
+from npcausal.data.read import read_dose_sample, read_sample
 from npcausal.data.read_panel import read_panel
 from npcausal.data.sample import Sample
 
@@ -64,6 +64,15 @@ def panel_from(arguments: tuple[Columns, ...], options: Options, **reading: Any)
 def _data_keywords(options: Options) -> dict[str, Any]:
     names = ("data", "weights", "clusters", "missing", "ps", "reference", "treated")
     return {name: getattr(options, name) for name in names} | {"folds": options.fold_labels}
+
+
+def dose_sample_from(y: Columns, a: Columns, x: Columns, options: Options) -> Sample:
+    """The same for a continuous treatment."""
+    _refuse_unused_stack(options, has_instrument=False)
+    design = {"weights": options.weights, "clusters": options.clusters}
+    return read_dose_sample(
+        y, a, x, data=options.data, missing=options.missing, folds=options.fold_labels, **design
+    )
 
 
 def _refuse_unused_stack(options: Options, has_instrument: bool) -> None:

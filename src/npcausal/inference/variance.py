@@ -36,7 +36,8 @@ def degrees_of_freedom(units: Units, leverage: FloatArray | None) -> float:
     """Infinite without clusters, G − 1 with G equal ones, and fewer the more they differ.
 
     This is Satterthwaite's approximation for the jackknife variance of a mean of independent
-    rows, in the manner of Bell and McCaffrey (2002).
+    rows, in the manner of Bell and McCaffrey (2002). Without clusters, a `leverage` by row
+    marks an estimate that rests on few of the rows.
     """
     if leverage is None:
         return math.inf if units.clusters is None else len(units.clusters) - 1.0

@@ -41,6 +41,8 @@ class Diagnostics(Printable):
     True
     """
 
+    _overlap_caption = "Overlap: propensity range and effective sample size"
+
     def __init__(self, evidence: Evidence, effect: Estimate) -> None:
         self._evidence, self._effect = evidence, effect
 
@@ -145,7 +147,7 @@ class Diagnostics(Printable):
         return {
             "Held-out error, beside that of a constant": self.errors,
             "Ensemble weights": self.ensemble,
-            "Overlap: propensity range and effective sample size": self.overlap,
+            self._overlap_caption: self.overlap,
             balance_caption: balance.head(_PRINTED_COVARIATES),
             f"Most influential rows: change in {self._effect.label} if dropped": (
                 self.influential.head(_PRINTED_ROWS)

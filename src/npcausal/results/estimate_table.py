@@ -136,7 +136,7 @@ class EstimateTable(Printable):
         return notes
 
     def _report(self) -> Report:
-        table = self.res
+        table = wald_table(self._rows.values(), self.ci_level)
         formats = rounding.aligned([rounding.format_for(r.est, r.se) for r in self._rows.values()])
         cells = []
         for (name, est, se, low, high, pval), spec in zip(table.itertuples(), formats, strict=True):

@@ -1,0 +1,81 @@
+"""The curve at one dose: a local polynomial regression of the pseudo-outcome.
+
+With g(t) the powers of (t − a)/b, K the kernel and D = Pₙ[gKgᵀ], the estimate is the first entry
+of β = D⁻¹Pₙ[gKξ]. Writing ℓ(t) for the first entry of D⁻¹g(t)K(t), its influence function is
+
+    φ = ℓ(A){ξ − g(A)ᵀβ} + ∫ ℓ(t){μ(X, t) − m(t)} dP_A(t).
+
+A quadratic at the linear fit's bandwidth is the linear fit less an estimate of its bias, and
+its φ includes the noise of that estimate (Calonico, Cattaneo and Farrell 2018).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal.curves.bandwidth import Neighbours
+from npcausal.curves.bins import kernel
+from npcausal.inference.estimate import Estimate
+from npcausal.inference.linear import Expansion
+from npcausal.inference.variance import row_shares
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Units
+
+_WINDOW = 8  # in bandwidths; beyond it the kernel is below rounding error
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """All that the estimate at any dose needs, in memory that does not grow with the doses."""
+
+    dose: FloatArray
+    xi: FloatArray  # repeats × rows
+    observed: BoolArray  # rows with an outcome
+    nodes: FloatArray
+    deviations: FloatArray  # nodes × repeats × rows: centred μ(X, t) − m(t)
+    units: Units
+    neighbours: Neighbours
+    bandwidth: float
+    degree: int
+
+    def at(self, a: float) -> Estimate:
+        """θ(a), with its influence values."""
+        bandwidth = max(self.bandwidth, self.neighbours.least_bandwidth(np.array([a]))[0])
+        rows = np.flatnonzero(np.abs(self.dose - a) < _WINDOW * bandwidth)
+        u, shares = (self.dose[rows] - a) / bandwidth, row_shares(self.units)[rows]
+        g, xi = np.vander(u, self.degree + 1, increasing=True).T, self.xi[:, rows]
+        gk = g * kernel(u)
+        solved = np.linalg.pinv(gk * shares @ g.T, hermitian=True) @ gk
+        beta, ell = xi * shares @ solved.T, solved[0]
+
+        influence = np.tensordot(self._on_nodes(ell * shares, rows), self.deviations, 1)
+        influence[:, rows] += ell * (xi - beta @ g)
+        leverage = self._leverage(ell * shares * self.observed[rows], rows)
+        return Estimate(Expansion(beta[:, 0], influence, self.units, leverage=leverage))
+
+    def _on_nodes(self, masses: FloatArray, rows: IntArray) -> FloatArray:
+        """Share each row's mass between the nodes around its dose, as linear interpolation does."""
+        lower, upper_part = (values[rows] for values in self._between_nodes)
+        count = len(self.nodes)
+        upper = masses * upper_part
+        return np.bincount(lower, masses - upper, count) + np.bincount(lower + 1, upper, count)
+
+    @cached_property
+    def _between_nodes(self) -> tuple[IntArray, FloatArray]:
+        position = np.interp(self.dose, self.nodes, np.arange(len(self.nodes)))
+        lower = np.minimum(position.astype(np.intp), len(self.nodes) - 2)
+        return lower, position - lower
+
+    def _leverage(self, loadings: FloatArray, rows: IntArray) -> FloatArray:
+        """Each unit's expected share of the variance, which sets the degrees of freedom."""
+        clusters = self.units.clusters
+        units = np.arange(len(self.dose)) if clusters is None else clusters
+        variances = np.bincount(units[rows], loadings**2, units.max() + 1)
+        variances += 0.01 * variances.mean()  # every unit also contributes through m
+        return variances / variances.sum()

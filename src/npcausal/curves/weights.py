@@ -1,0 +1,68 @@
+"""Turn the held-out density ratios into the weights of the outcome's residuals."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from npcausal._typing import FloatArray
+from npcausal.crossfit.record import HeldOut, Split
+from npcausal.curves.bins import Bins
+from npcausal.influence.ctseff import pseudo_outcome
+
+if TYPE_CHECKING:
+    from npcausal.crossfit.options import Options
+    from npcausal.data.sample import Sample
+
+# The default bound on π/f is this over √n, and the calibration's bandwidth this times n^(−1/5).
+_BOUND, _CALIBRATION_WIDTH = 2.0, 1.2
+_LARGEST_RESCALING = 10
+
+
+def complete_split(split: Split, m_error: FloatArray, sample: Sample, options: Options) -> Split:
+    """Add the weights and the pseudo-outcome, and name the nuisances for tables.
+
+    `m_error` is what averaging μ over all rows, and not over a few, adds to each m(A).
+    """
+    mu, m = split.nuisances["mu"].values.T[:2]
+    ratio, unreached, score, mean_score = split.nuisances["pi"].values.T
+    records = {
+        "mu": _record(mu, sample.y),
+        "m": _record(m),
+        "dose_score": _record(mean_score, score),
+        "unreached": _record(unreached),
+    }
+    if "omega" in split.nuisances:
+        omega = split.nuisances["omega"].values[:, 0]
+        records["omega"] = _record(omega, sample.observed.astype(float))
+        ratio = ratio * omega / np.average(sample.observed, weights=sample.weights)
+
+    bound = _BOUND / np.sqrt(sample.observed.sum()) if options.clip is None else options.clip
+    if count := np.count_nonzero(sample.observed & (np.maximum(ratio, bound) < 1e-100)):
+        raise ValueError(
+            f"The fitted density of the dose is zero in {count:,} rows, and clip=0 leaves it so. "
+            "Leave out clip."
+        )
+    weight = np.divide(1, np.maximum(ratio, bound), np.zeros(len(sample)), where=sample.observed)
+    weight /= np.average(sample.observed, weights=sample.weights)
+    if options.calibrate:
+        weight = _with_local_mean_one(weight, score, sample.weights)
+    records["weight"] = replace(_record(weight), bounded=sample.observed & (ratio < bound))
+    records["pseudo_outcome"] = _record(pseudo_outcome(sample, mu, m + m_error, weight))
+    return Split(split.folds, records)
+
+
+def _with_local_mean_one(weight: FloatArray, score: FloatArray, sampling: FloatArray) -> FloatArray:
+    """True weights have mean one at every dose. Then no error of μ in the dose alone reaches θ."""
+    bins = Bins.of(score, sampling)
+    means = bins.local_mean(weight, _CALIBRATION_WIDTH * len(score) ** -0.2)
+    return weight / np.maximum(bins.at_rows(means, score), 1 / _LARGEST_RESCALING)
+
+
+def _record(values: FloatArray, target: FloatArray | None = None) -> HeldOut:
+    column = values[:, None].copy()
+    if target is None:
+        return HeldOut("other", ("",), column, column)
+    return HeldOut("regression", ("",), column, column, target[:, None].copy())

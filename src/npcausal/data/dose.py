@@ -1,0 +1,52 @@
+"""Read a continuous treatment."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from npcausal._typing import FloatArray
+from npcausal.data.containers import Variable
+from npcausal.data.messages import counted
+from npcausal.data.text import not_numbers, numbers_or_levels
+from npcausal.data.values import Levels, label_of, refuse_gaps
+
+LEAST_DOSES = 10
+# Shares of the rows at one value. The lower one counts only if it dwarfs the next value's.
+_LARGEST_MASS, _NOTED_MASS, _DWARFS = 0.25, 0.05, 3
+
+
+def read_dose(a: Variable, notes: list[str]) -> FloatArray:
+    """The dose as numbers, if it varies finely enough to carry a curve."""
+    read = numbers_or_levels(a.column, a.title)
+    if isinstance(read, Levels):
+        _refuse_few_values(len(read.labels), a)
+        raise not_numbers(read, a.frame.index, a.title)
+    if read.kind == "date":
+        raise TypeError(f"{a.title} holds dates. Subtract a start date to get a duration.")
+    if read.kind == "duration":
+        notes.append("The dose is a duration, measured in days.")
+    refuse_gaps(np.isnan(read.values), a.frame.index, a.title)
+    values, counts = np.unique_counts(read.values)
+    _refuse_few_values(len(values), a)
+
+    runner_up, most = np.sort(counts)[-2:]
+    mass = (
+        f"is exactly {label_of(values[counts.argmax()])} in {most:,} of "
+        f"{counted(len(a), 'row')} ({most / len(a):.0%})"
+    )
+    if most > _LARGEST_MASS * len(a):
+        raise ValueError(
+            f"{a.title} {mass}, and a smooth curve cannot describe such a point mass. Use `ate` "
+            "to compare that value with the rest, and `ctseff` on the other rows for their curve."
+        )
+    if most > max(_NOTED_MASS * len(a), _DWARFS * runner_up):
+        notes.append(f"The dose {mass}. The curve is assumed to have no jump there.")
+    return read.values + 0.0  # a copy, which the caller cannot change later
+
+
+def _refuse_few_values(count: int, a: Variable) -> None:
+    if count < LEAST_DOSES:
+        raise ValueError(
+            f"{a.title} has only {counted(count, 'distinct value')}, but a dose-response curve "
+            f"needs at least {LEAST_DOSES}. Use `ate`, which estimates the mean outcome at each."
+        )

@@ -1,0 +1,80 @@
+"""The density of a dose given covariates, relative to its marginal density.
+
+The ratio π(a|x)/f(a) is the same for every increasing transformation of the dose, so it is
+learned for the dose's normal score T, which has no skew, bounds or outliers. The model is
+T = α(X) + σ(X)ε, with α and σ from the treatment learner and ε's density from the density learner.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.special import ndtri
+
+from npcausal._typing import BoolArray, FloatArray
+from npcausal.data.sample import Covariates
+
+if TYPE_CHECKING:
+    from npcausal.data.sample import Sample
+    from npcausal.influence.protocol import Fitter
+
+# A fitted spread is held above this share of the mean spread, which keeps it positive.
+_LEAST_SPREAD = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreDensity:
+    """The fitted law of the normal score given the covariates."""
+
+    location: Callable[[Covariates], FloatArray]
+    spread: Callable[[Covariates], FloatArray]
+    log_density: Callable[[FloatArray], FloatArray]  # of ε, given as a column
+
+    def at(self, scores: FloatArray, x: Covariates) -> FloatArray:
+        """The density of each row of `x`, along the last axis, at `scores`."""
+        spread = self.spread(x)
+        errors = (scores - self.location(x)) / spread
+        return np.exp(self.log_density(errors.reshape(-1, 1))).reshape(errors.shape) / spread
+
+
+def normal_scores(dose: FloatArray, among: Sample, rng: np.random.Generator) -> FloatArray:
+    """Φ⁻¹ of each dose's weighted rank `among` a sample. Tied doses share out their ranks."""
+    order = np.argsort(among.dose, kind="stable")
+    mass = np.r_[0, np.cumsum(among.weights[order])] / among.weights.sum()
+    below, up_to = (mass[np.searchsorted(among.dose[order], dose, s)] for s in ("left", "right"))
+    rank = below + rng.random(len(dose)) * (up_to - below)
+    return ndtri((rank * len(among) + 0.5) / (len(among) + 1))
+
+
+def fit_score_density(scores: FloatArray, train: Sample, fit: Fitter) -> ScoreDensity:
+    """Fit α, then σ to the absolute residuals, then the density of the scaled residuals."""
+    clusters = train.units.clusters
+    units = np.arange(len(train)) if clusters is None else np.unique_inverse(clusters)[1]
+    # Seeded apart from the fitter, whose own split of a half would otherwise follow this one.
+    half = np.random.default_rng([fit.seed, 1]).permutation(units.max() + 1)[units] % 2 == 0
+
+    location, expected = _fit_on_halves(scores, train, half, fit)
+    sizes = np.abs(scores - expected)
+    size, expected_size = _fit_on_halves(sizes, train, half, fit)
+    least = _LEAST_SPREAD * np.average(sizes, weights=train.weights)
+    errors = (scores - expected) / np.maximum(expected_size, least)
+    column = Covariates(errors[:, None], ("residual",), np.array([0]))
+    density = fit.density(replace(train, x=column))
+    return ScoreDensity(location, lambda x: np.maximum(size(x), least), density.score_samples)
+
+
+def _fit_on_halves(
+    target: FloatArray, train: Sample, half: BoolArray, fit: Fitter
+) -> tuple[Callable[[Covariates], FloatArray], FloatArray]:
+    """The mean of a fit to each half, and each row's prediction from the other half.
+
+    A flexible learner's residuals on its own rows are too small, and would give a narrow density.
+    """
+    fits, crossed = [], np.empty(len(train))
+    for own in (half, ~half):
+        fits.append(fit.regress("treatment", target[own], train.take(np.flatnonzero(own))))
+        crossed[~own] = fits[-1](train.x.take(np.flatnonzero(~own)))
+    return lambda x: (fits[0](x) + fits[1](x)) / 2, crossed
