@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _CANDIDATES = 30
 # Candidates run between these multiples of (the central range of doses) × n^(−1/5).
-_NARROWEST, _WIDEST = 0.05, 0.5
+_NARROWEST, _WIDEST = 0.05, 0.45
 # Two bandwidths to either side hold at least this many independent rows, and distinct doses.
 _LEAST_UNITS, _LEAST_DOSES = 20, 4
 

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from npcausal.data.sample import Units
 
 _WINDOW = 8  # in bandwidths; beyond it the kernel is below rounding error
+_LARGEST_HAT = 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,10 @@ class Curve:
         beta, ell = xi * shares @ solved.T, solved[0]
 
         influence = np.tensordot(self._on_nodes(ell * shares, rows), self.deviations, 1)
-        influence[:, rows] += ell * (xi - beta @ g)
+        # Leave-one-out residuals: the fit is drawn toward its own rows, most where they are few.
+        hat = np.minimum(shares * (g * solved).sum(axis=0), _LARGEST_HAT)
+        influence[:, rows] += ell * (xi - beta @ g) / (1 - hat)
+        influence -= (influence @ row_shares(self.units))[:, None]
         leverage = self._leverage(ell * shares * self.observed[rows], rows)
         return Estimate(Expansion(beta[:, 0], influence, self.units, leverage=leverage))
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from npcausal.data.sample import Sample
 
 # The default bound on π/f is this over √n, and the calibration's bandwidth this times n^(−1/5).
-_BOUND, _CALIBRATION_WIDTH = 2.0, 1.2
+_BOUND, _CALIBRATION_WIDTH = 3.0, 1.2
 _LARGEST_RESCALING = 10
 
 

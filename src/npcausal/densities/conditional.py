@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import expit, ndtri
 
 from npcausal._typing import BoolArray, FloatArray
 from npcausal.data.sample import Covariates
@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 
 # A fitted spread is held above this share of the mean spread, which keeps it positive.
 _LEAST_SPREAD = 0.3
+# A learned density ends where its rows do, and a new row just beyond would get a huge weight. So
+# a share, this over √n, goes to the logistic density with E|ε| = 1.
+_LOGISTIC_SHARE, _LOGISTIC_SCALE = 8.0, 1 / np.log(4)
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +35,15 @@ class ScoreDensity:
     location: Callable[[Covariates], FloatArray]
     spread: Callable[[Covariates], FloatArray]
     log_density: Callable[[FloatArray], FloatArray]  # of ε, given as a column
+    logistic_share: float
 
     def at(self, scores: FloatArray, x: Covariates) -> FloatArray:
         """The density of each row of `x`, along the last axis, at `scores`."""
         spread = self.spread(x)
         errors = (scores - self.location(x)) / spread
-        return np.exp(self.log_density(errors.reshape(-1, 1))).reshape(errors.shape) / spread
+        learned = np.exp(self.log_density(errors.reshape(-1, 1))).reshape(errors.shape)
+        logistic = expit(errors / _LOGISTIC_SCALE) * expit(-errors / _LOGISTIC_SCALE)
+        return (learned + self.logistic_share * (logistic / _LOGISTIC_SCALE - learned)) / spread
 
 
 def normal_scores(dose: FloatArray, among: Sample, rng: np.random.Generator) -> FloatArray:
@@ -63,7 +69,10 @@ def fit_score_density(scores: FloatArray, train: Sample, fit: Fitter) -> ScoreDe
     errors = (scores - expected) / np.maximum(expected_size, least)
     column = Covariates(errors[:, None], ("residual",), np.array([0]))
     density = fit.density(replace(train, x=column))
-    return ScoreDensity(location, lambda x: np.maximum(size(x), least), density.score_samples)
+    share = min(_LOGISTIC_SHARE / np.sqrt(len(train)), 0.5)
+    return ScoreDensity(
+        location, lambda x: np.maximum(size(x), least), density.score_samples, share
+    )
 
 
 def _fit_on_halves(
