@@ -41,3 +41,14 @@ def study(n=300, *, seed=0, n_arms=2, instrument=False, missing=False):
     frame["site"] = rng.integers(30, size=n)
     frame["fold"] = np.arange(n) % 3
     return frame
+
+
+def dose_learners(instrument=False, missing=False):
+    return parametric(missing=missing) | {"treatment_learner": LinearRegression()}
+
+
+def dose_study(n=300, *, seed=0, missing=False):
+    """The same study with a continuous `a`. The curve is 2a."""
+    frame = study(n, seed=seed, missing=missing)
+    dose = 0.4 * frame["x1"] + np.random.default_rng([seed, 1]).normal(size=n)
+    return frame.assign(y=frame["y"] + 2 * (dose - frame["a"]), a=dose)

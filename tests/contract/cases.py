@@ -7,12 +7,12 @@ from types import ModuleType
 import pytest
 from contract import incremental, laws
 from sklearn.neighbors import KernelDensity
-from studies import X, parametric, study
+from studies import X, dose_learners, dose_study, parametric, study
 
 import npcausal
 from npcausal.densities.series import Uniform
 from npcausal.inference.table import wald_table
-from npcausal.influence import atc, ate, ato, att, density_squared, ivlate
+from npcausal.influence import atc, ate, ato, att, ctseff, density_squared, ivlate
 from npcausal.influence.cdensity import SeriesCoefficients
 from npcausal.influence.ivbds import InstrumentBounds
 
@@ -66,6 +66,13 @@ class Case:
         return self.fit_default(data, **self.learners(self.instrument, self.missing), **options)
 
 
+class DoseCase(Case):
+    """A dose has no law on a finite support, so test_ctseff.py checks its theory."""
+
+    def study(self):
+        return dose_study(missing=self.missing)
+
+
 CASES = {
     "ate": Case(npcausal.ate, ate, laws.ate),
     "ate, three arms": Case(npcausal.ate, ate, laws.ate, n_arms=3),
@@ -83,6 +90,14 @@ CASES = {
     ),
     "ipsi": Case(
         npcausal.ipsi, incremental, incremental.definition, robust_to=(("omega",), ("mu",))
+    ),
+    "ctseff": DoseCase(
+        npcausal.ctseff,
+        ctseff,
+        definition=None,
+        robust_to=(),
+        units=lambda row, shift, scale: (0 if ")-Y(" in row else shift, scale),
+        learners=dose_learners,
     ),
     "integrated_density_squared": Case(
         npcausal.integrated_density_squared,

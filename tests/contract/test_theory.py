@@ -29,7 +29,7 @@ def biases(case, law, nuisances):
     return pd.Series({name: rows[name].est - true for name, true in case.definition(law).items()})
 
 
-@each_case()
+@each_case(lambda case: case.definition)
 @pytest.mark.parametrize("treated_odds", [1, 0.1])
 def test_influence_function_is_the_gateaux_derivative(case, treated_odds):
     law, step = case.law(0, treated_odds), 1e-7
@@ -43,7 +43,7 @@ def test_influence_function_is_the_gateaux_derivative(case, treated_odds):
             assert row.influence[0, point] == pytest.approx(derivative, rel=1e-6, abs=1e-7)
 
 
-@each_case()
+@each_case(lambda case: case.definition)
 def test_remainder_is_second_order(case):
     law, other = case.law(1), case.law(2)
     far, near = (
@@ -65,7 +65,7 @@ def test_double_robustness(case, treated_odds):
     assert biases(case, law, wrong).drop(list(case.fragile_rows)).abs().max() > 1e-3
 
 
-@each_case(lambda case: "a" in case.arguments)
+@each_case(lambda case: case.definition and "a" in case.arguments)
 def test_public_function_with_saturated_learners_returns_the_definition(case):
     law = case.law(5)
     data = pd.DataFrame(vars(law)).assign(x1=law.x, x2=0, x3=0)

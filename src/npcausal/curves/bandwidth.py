@@ -34,10 +34,12 @@ class Neighbours:
             doses = np.unique(np.column_stack([doses, clusters[sample.observed]]), axis=0)[:, 0]
         return cls(np.sort(doses), np.unique(doses))
 
-    def least_bandwidth(self, at: FloatArray) -> FloatArray:
-        """The narrowest window around each dose that can carry a local fit and its variance."""
+    def usable(self, bandwidth: float, at: FloatArray) -> FloatArray:
+        """The bandwidth at each dose, widened until it can carry a local fit and its variance."""
         units = _distance(at, self.doses, min(_LEAST_UNITS, len(self.doses) // 3))
-        return np.maximum(units, _distance(at, self.distinct, _LEAST_DOSES)) / 2
+        least = np.maximum(units, _distance(at, self.distinct, _LEAST_DOSES)) / 2
+        # A wider window is the same global fit, with its slope lost to rounding.
+        return np.maximum(least, min(bandwidth, 10 * float(np.ptp(self.distinct))))
 
 
 def default_bandwidths(sample: Sample, neighbours: Neighbours) -> FloatArray:
@@ -69,11 +71,10 @@ def bandwidth_risks(
     totals = [bins.totals(values) for values in xi]
     own_mass = np.bincount(group, weights)[group[rows]]
     own_totals = [np.bincount(group, weights * values)[group[rows]] for values in xi]
-    least = neighbours.least_bandwidth(bins.centres)
 
     risks = np.zeros(len(bandwidths))
     for position, bandwidth in enumerate(bandwidths):
-        smoother = bins.local_linear(np.maximum(bandwidth, least))
+        smoother = bins.local_linear(neighbours.usable(bandwidth, bins.centres))
         h = bins.at_rows(np.diag(smoother), dose[rows])
         for values, total, own_total in zip(xi, totals, own_totals, strict=True):
             fitted = bins.at_rows(smoother @ total, dose[rows])

@@ -33,12 +33,12 @@ class Bins:
         even = low + (high - low) * (steps + np.pi / 1000)
         cuts = np.union1d(np.quantile(positions, steps, method="lower"), even)
         of_row = np.unique_inverse(np.searchsorted(cuts, positions)).inverse_indices
-        mass = np.bincount(of_row, weights)
+        mass = np.bincount(of_row, weights).astype(float)
         return cls(of_row, np.bincount(of_row, weights * positions) / mass, mass, weights)
 
     def totals(self, values: FloatArray) -> FloatArray:
         """The weighted sum in each bin."""
-        return np.bincount(self.of_row, self.weights * values)
+        return np.bincount(self.of_row, self.weights * values).astype(float)
 
     def local_mean(self, values: FloatArray, bandwidth: float) -> FloatArray:
         """The kernel-weighted mean around each centre."""

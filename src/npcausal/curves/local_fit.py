@@ -5,6 +5,8 @@ of β = D⁻¹Pₙ[gKξ]. Writing ℓ(t) for the first entry of D⁻¹g(t)K(t), 
 
     φ = ℓ(A){ξ − g(A)ᵀβ} + ∫ ℓ(t){μ(X, t) − m(t)} dP_A(t).
 
+The integrand is interpolated between the nodes, and the residuals are those of leaving a row out.
+
 A quadratic at the linear fit's bandwidth is the linear fit less an estimate of its bias, and
 its φ includes the noise of that estimate (Calonico, Cattaneo and Farrell 2018).
 """
@@ -47,7 +49,7 @@ class Curve:
 
     def at(self, a: float) -> Estimate:
         """θ(a), with its influence values."""
-        bandwidth = max(self.bandwidth, self.neighbours.least_bandwidth(np.array([a]))[0])
+        (bandwidth,) = self.neighbours.usable(self.bandwidth, np.array([a]))
         rows = np.flatnonzero(np.abs(self.dose - a) < _WINDOW * bandwidth)
         u, shares = (self.dose[rows] - a) / bandwidth, row_shares(self.units)[rows]
         g, xi = np.vander(u, self.degree + 1, increasing=True).T, self.xi[:, rows]
@@ -68,7 +70,9 @@ class Curve:
         lower, upper_part = (values[rows] for values in self._between_nodes)
         count = len(self.nodes)
         upper = masses * upper_part
-        return np.bincount(lower, masses - upper, count) + np.bincount(lower + 1, upper, count)
+        return np.bincount(np.r_[lower, lower + 1], np.r_[masses - upper, upper], count).astype(
+            float
+        )
 
     @cached_property
     def _between_nodes(self) -> tuple[IntArray, FloatArray]:

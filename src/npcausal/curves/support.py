@@ -23,6 +23,7 @@ POOR_OVERLAP, _REFUSED_OVERLAP = 0.1, 0.2
 _LEAST_KEPT = 0.25
 # A gap holds fewer than twice this many rows in this share of the central range.
 _GAP_ROWS, _GAP_WIDTH = 3, 0.15
+_LEAST_EVENTS = 5  # within two bandwidths
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,3 +97,20 @@ class Support:
             findings.append("The curve extrapolates there.")
             warn(" ".join(findings) + " See fit.plot_overlap().", OverlapWarning)
         return [" ".join(findings)] if findings else []
+
+
+def check_events(sample: Sample, at: FloatArray, bandwidths: FloatArray) -> list[str]:
+    """Warn where a binary outcome hardly varies, since its residuals then show no variance."""
+    few = np.zeros(len(at), dtype=bool)
+    for value in (0, 1) if sample.binary_outcome else ():
+        doses = np.sort(sample.dose[sample.y == value])
+        first, last = (np.searchsorted(doses, at + side * bandwidths) for side in (-2, 2))
+        few |= last - first < _LEAST_EVENTS
+    if not few.any():
+        return []
+    finding = (
+        f"Near {few.sum():,} of {len(at):,} doses, fewer than {_LEAST_EVENTS} rows have the rarer "
+        "outcome, so the bands there may be too narrow. Narrow a_rng, or widen bw_seq."
+    )
+    warn(finding)
+    return [finding]

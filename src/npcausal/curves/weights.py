@@ -21,11 +21,8 @@ _BOUND, _CALIBRATION_WIDTH = 3.0, 1.2
 _LARGEST_RESCALING = 10
 
 
-def complete_split(split: Split, m_error: FloatArray, sample: Sample, options: Options) -> Split:
-    """Add the weights and the pseudo-outcome, and name the nuisances for tables.
-
-    `m_error` is what averaging μ over all rows, and not over a few, adds to each m(A).
-    """
+def complete_split(split: Split, sample: Sample, options: Options) -> Split:
+    """Add the weights and the pseudo-outcome, and name the nuisances for tables."""
     mu, m = split.nuisances["mu"].values.T[:2]
     ratio, unreached, score, mean_score = split.nuisances["pi"].values.T
     records = {
@@ -50,7 +47,7 @@ def complete_split(split: Split, m_error: FloatArray, sample: Sample, options: O
     if options.calibrate:
         weight = _with_local_mean_one(weight, score, sample.weights)
     records["weight"] = replace(_record(weight), bounded=sample.observed & (ratio < bound))
-    records["pseudo_outcome"] = _record(pseudo_outcome(sample, mu, m + m_error, weight))
+    records["pseudo_outcome"] = _record(pseudo_outcome(sample, mu, m, weight))
     return Split(split.folds, records)
 
 

@@ -16,7 +16,7 @@ from npcausal.crossfit.parallel import one_thread
 from npcausal.crossfit.record import Split
 from npcausal.curves.bandwidth import Neighbours, bandwidth_risks, default_bandwidths
 from npcausal.curves.local_fit import Curve
-from npcausal.curves.support import Support
+from npcausal.curves.support import Support, check_events
 from npcausal.curves.weights import complete_split
 from npcausal.data.dose import LEAST_DOSES
 from npcausal.data.sample import Sample
@@ -104,12 +104,7 @@ def ctseff(
 
     fitted = cross_fit(estimand, sample, settings)
     with one_thread():
-        nodes, m_errors = estimand.nodes(sample), list(fitted.estimates.values())
-        by_repeat = np.transpose([error.by_repeat for error in m_errors])
-        splits = [
-            complete_split(split, np.interp(sample.dose, nodes, errors), sample, settings)
-            for split, errors in zip(fitted.splits, by_repeat, strict=True)
-        ]
+        splits = [complete_split(split, sample, settings) for split in fitted.splits]
         neighbours, notes = Neighbours.of(sample), list(fitted.notes)
         support = Support.of(sample, neighbours, _stacked(splits, "unreached").mean(axis=0))
         if doses is None:
@@ -120,7 +115,11 @@ def ctseff(
             bandwidths = default_bandwidths(sample, neighbours)
         # A narrower a_rng has too few rows to choose by, and should not change the curve.
         span = min(doses[0], support.central[0]), max(doses[-1], support.central[1])
+        # What the mean of μ over all rows adds to each fold's m, at the nodes.
+        nodes, m_errors = estimand.nodes(sample), list(fitted.estimates.values())
+        by_repeat = np.transpose([error.by_repeat for error in m_errors])
         xi = _stacked(splits, "pseudo_outcome")
+        xi += [np.interp(sample.dose, nodes, errors) for errors in by_repeat]
         risks = bandwidth_risks(xi, sample, neighbours, bandwidths, span)
         if bw_seq is not None:
             notes += _bandwidth_notes(bandwidths, risks, default_bandwidths(sample, neighbours))
@@ -135,6 +134,7 @@ def ctseff(
             bandwidth=float(bandwidths[risks.argmin()]),
             degree=2 if debias else 1,
         )
+        notes += check_events(sample, doses, neighbours.usable(curve.bandwidth, doses))
         bw_risk = pd.DataFrame({"bw": bandwidths, "risk": risks})
         return CurveFit(curve, doses, support, bw_risk, sample, splits, settings.ci_level, notes)
 

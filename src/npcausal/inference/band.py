@@ -39,10 +39,11 @@ class Band:
                 if groups is None:
                     groups = np.random.default_rng(0).permutation(terms.shape[1]) % _GROUPS
                 sums = [np.bincount(groups, row) for row in terms]
-                error = np.concatenate([*sums, each.by_repeat - each.est])
+                error = np.concatenate([*sums, each.by_repeat - each.est], dtype=float)
                 errors.append(error / variance.norm(error))
         est, se, df = np.array(summaries).T
-        return cls(est, se, df, np.inner(errors, errors) if errors else np.ones((1, 1)))
+        matrix = np.array(errors or [np.ones(1)])
+        return cls(est, se, df, matrix @ matrix.T)
 
     def uniform_level(self, level: float) -> float:
         """The pointwise level at which all the intervals cover together with chance `level`."""

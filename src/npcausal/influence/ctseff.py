@@ -28,8 +28,8 @@ if TYPE_CHECKING:
     from npcausal.inference.estimate import Estimate
 
 _NODE_QUANTILES = (0, 0.02, 0.07, 0.18, 0.33, 0.5, 0.67, 0.82, 0.93, 0.98, 1)
-# m is tabulated from few rows, since the scores' means then remove its sampling error.
-_M_ROWS, _M_DOSES = 64, 60
+# m is averaged over some of the rows. The scores' means then remove its sampling error.
+_SHAPE_ROWS, _LEVEL_ROWS, _M_DOSES = 48, 4000, 60
 _F_ROWS, _F_SCORES = 1000, 81
 # A dose is out of a row's reach when π(a|x)/f(a) is under this.
 _OUT_OF_REACH = 0.02
@@ -77,18 +77,19 @@ def _outcome(train: Sample, test: Sample, fit: Fitter, nodes: FloatArray) -> Flo
     if not len(train.x.informative):
         return np.column_stack([own, own, np.zeros((len(test), len(nodes)))])
 
-    rows = _some_rows(train, _M_ROWS, np.random.default_rng(fit.seed))
+    def at_nodes(s: Sample) -> FloatArray:
+        return np.column_stack([mu(s.x, np.full(len(s), node)) for node in nodes])
 
-    def m(doses: FloatArray) -> FloatArray:
-        x = rows.x.take(np.tile(np.arange(len(rows)), len(doses)))
-        table = mu(x, np.repeat(doses, len(rows))).reshape(len(doses), -1)
-        return np.average(table, axis=1, weights=rows.weights)
-
+    # m's shape between the nodes comes from a few rows, and its level at the nodes from many.
+    rng = np.random.default_rng(fit.seed)
+    few, many = (_some_rows(train, count, rng) for count in (_SHAPE_ROWS, _LEVEL_ROWS))
     steps = np.linspace(0, 1, _M_DOSES)
-    grid = np.union1d(np.quantile(train.dose, steps), nodes[0] + np.ptp(nodes) * steps)
-    m_own = np.interp(test.dose, grid, m(grid))
-    at_nodes = np.column_stack([mu(test.x, np.full(len(test), node)) for node in nodes])
-    return np.column_stack([own, m_own, at_nodes - m(nodes)])
+    grid = np.unique(np.r_[nodes, np.quantile(train.dose, steps), nodes[0] + np.ptp(nodes) * steps])
+    table = mu(few.x.take(np.tile(np.arange(len(few)), len(grid))), np.repeat(grid, len(few)))
+    shape = np.average(table.reshape(len(grid), -1), axis=1, weights=few.weights)
+    level = np.average(at_nodes(many), axis=0, weights=many.weights)
+    m = shape + np.interp(grid, nodes, level - np.interp(nodes, grid, shape))
+    return np.column_stack([own, np.interp(test.dose, grid, m), at_nodes(test) - level])
 
 
 def _dose(train: Sample, test: Sample, fit: Fitter) -> FloatArray:

@@ -180,7 +180,7 @@ class CurveFit(Fit):
         return pd.DataFrame(np.column_stack(columns), columns=names)
 
     def _outcome_at(self, dose: float) -> str:
-        spec = rounding.format_for(dose, np.ptp(self._doses) / 4)
+        spec = rounding.format_for(dose, float(np.ptp(self._doses)) / 4)
         return f"Y({rounding.number(dose, spec)})"
 
     def _titled(self, ax: Axes, title: str, ylabel: str) -> Axes:
