@@ -19,7 +19,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal._typing import FloatArray, IntArray
 from npcausal.curves.bandwidth import Neighbours
 from npcausal.curves.bins import kernel
 from npcausal.inference.estimate import Estimate
@@ -31,6 +31,9 @@ if TYPE_CHECKING:
 
 _WINDOW = 8  # in bandwidths; beyond it the kernel is below rounding error
 _LARGEST_HAT = 0.9
+# Uneven weights make a variance less certain. But a row that dominates the error dominates the
+# standard error too, so the degrees of freedom count no weight as heavier than this.
+_HEAVY_WEIGHT = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +42,7 @@ class Curve:
 
     dose: FloatArray
     xi: FloatArray  # repeats × rows
-    observed: BoolArray  # rows with an outcome
+    weight: FloatArray  # of each row's residual in ξ
     nodes: FloatArray
     deviations: FloatArray  # nodes × repeats × rows: centred μ(X, t) − m(t)
     units: Units
@@ -62,7 +65,8 @@ class Curve:
         hat = np.minimum(shares * (g * solved).sum(axis=0), _LARGEST_HAT)
         influence[:, rows] += ell * (xi - beta @ g) / (1 - hat)
         influence -= (influence @ row_shares(self.units))[:, None]
-        leverage = self._leverage(ell * shares * self.observed[rows], rows)
+        noise = np.minimum(self.weight[rows], _HEAVY_WEIGHT)
+        leverage = self._leverage(ell * shares * noise, rows)
         return Estimate(Expansion(beta[:, 0], influence, self.units, leverage=leverage))
 
     def _on_nodes(self, masses: FloatArray, rows: IntArray) -> FloatArray:

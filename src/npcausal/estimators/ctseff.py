@@ -126,7 +126,7 @@ def ctseff(
         curve = Curve(
             dose=sample.dose,
             xi=xi,
-            observed=sample.observed,
+            weight=_stacked(splits, "weight").mean(axis=0),
             nodes=nodes,
             deviations=np.array([error.influence for error in m_errors]),
             units=sample.units,
