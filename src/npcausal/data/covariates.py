@@ -10,13 +10,13 @@ import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.data.containers import MAX_CELLS, Variable
+from npcausal.data.far_values import usual_ranges
 from npcausal.data.identifiers import (
     refuse_numeric_identifier,
     refuse_text_identifier,
     whole_number_columns,
 )
 from npcausal.data.messages import listed, quoted
-from npcausal.data.far_values import usual_ranges
 from npcausal.data.sample import Covariates
 from npcausal.data.screening import informative_columns
 from npcausal.data.text import NO_WORDS, YES_WORDS, numbers_or_levels

@@ -84,6 +84,7 @@ class Covariates:
             np.sort(np.append(self.informative + (self.informative >= at), at)),
             frame,
             {column: flag + 1 for column, flag in self.gap_flags.items()},
+            {column + (column >= at): usual for column, usual in self.usual_ranges.items()},
         )
 
     def take(self, rows: IntArray) -> Covariates:

@@ -54,11 +54,11 @@ def cluster_leverage(units: Units, population: FloatArray | float = 1.0) -> Floa
 
     If one row's sampling weight dominates, the rows count as clusters of unequal size.
     """
+    totals: FloatArray = units.weights * population
     if units.clusters is None:
-        totals = units.weights * population
         count, what = len(units.weights), "rows"
     else:
-        totals = np.bincount(units.clusters, weights=units.weights * population)
+        totals = np.bincount(units.clusters, weights=totals).astype(float)
         count, what = int(np.count_nonzero(totals)), "clusters"
     if count < 2:
         raise ValueError(
