@@ -23,7 +23,8 @@ def error_terms(influence: FloatArray, units: Units, leverage: FloatArray | None
     G / (G − 1) sandwich when they are equal and does not shrink when a few dominate.
     """
     terms = influence * row_shares(units)
-    if leverage is None:
+    # Among rows of ordinary weight, a leverage by row sets only the degrees of freedom.
+    if leverage is None or (units.clusters is None and not _one_weight_dominates(units)):
         return terms * math.sqrt(terms.shape[1] / (terms.shape[1] - 1))
     totals = terms
     if units.clusters is not None:
@@ -66,9 +67,13 @@ def cluster_leverage(units: Units, population: FloatArray | float = 1.0) -> Floa
             f"but it has {count}."
         )
     single_rows = units.clusters is None or np.bincount(units.clusters).max() == 1
-    if single_rows and row_shares(units).max() < max(_DOMINANT_SHARE, 10 / len(units.weights)):
+    if single_rows and not _one_weight_dominates(units):
         return None
     return totals / totals.sum()
+
+
+def _one_weight_dominates(units: Units) -> bool:
+    return bool(row_shares(units).max() >= max(_DOMINANT_SHARE, 10 / len(units.weights)))
 
 
 def row_shares(units: Units) -> FloatArray:
