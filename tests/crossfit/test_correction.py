@@ -4,10 +4,12 @@ import warnings
 
 import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 from scipy.special import expit
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from npcausal import OverlapError, atc, ate, att, ivlate
+from npcausal import OverlapError, atc, ate, att, cdensity, ivlate
+from npcausal.influence.protocol import Regression
 
 LINEAR = {"outcome_learner": LinearRegression(), "treatment_learner": LogisticRegression()}
 TEXTBOOK = {"calibrate": False, "clip": 0}
@@ -106,3 +108,19 @@ def test_three_treated_clusters_are_enough():
     y = a + x[:, 0] + rng.normal(0, 0.3, 12)[clusters] + rng.normal(size=600)
     low, high = ate(y, a, x, clusters=clusters).effect.ci()
     assert low < 1 < high
+
+
+@pytest.mark.parametrize("learners", [{}, LINEAR], ids=["one model", "a model per arm"])
+def test_moving_an_arms_targets_together_finds_the_same_slopes(learners, monkeypatch):
+    y, a, x = bent_confounding(400, 0)
+    y[::7] = np.nan
+
+    def coefficients():
+        return cdensity(y, a, x, k=3, nsplits=2, missing="mar", **learners).coefficients.res
+
+    together = coefficients()
+    monkeypatch.setattr(
+        "npcausal.influence.cdensity.Regression",
+        lambda *given, target_of_score, **named: Regression(*given, **named),
+    )
+    assert_frame_equal(together, coefficients(), rtol=1e-6)

@@ -91,3 +91,14 @@ def test_only_a_clearly_worse_member_is_ruled_out():
     noise, slight, other, large = np.random.default_rng(0).normal(size=(4, 500, 1))
     errors = np.stack([noise + 0.05 * slight, noise + 0.05 * other, noise + 2 * large])
     assert contenders(errors, np.ones(500), margin=3).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("n_targets", [12, 70])
+def test_many_targets_score_as_they_do_one_at_a_time(n_targets, monkeypatch):
+    rng = np.random.default_rng(0)
+    x = np.vstack([rng.normal(size=(2, 500)), rng.random(500) < 0.2]).astype("f")
+    parents, weights = rng.random((3, 500), "f"), rng.uniform(0.5, 2, 500).astype("f")
+    arguments = parents, rng.standard_normal((n_targets, 500), "f"), weights, 4.0
+    scores, _ = Knots(x, weights, 16).best_factors(*arguments)
+    monkeypatch.setattr("npcausal.learners.knots._MANY_TARGETS", n_targets + 1)
+    assert scores == pytest.approx(Knots(x, weights, 16).best_factors(*arguments)[0], rel=1e-4)

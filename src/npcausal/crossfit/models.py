@@ -1,7 +1,7 @@
 """The models behind each request: what is fitted in a fold, and what it predicts there."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -63,6 +63,7 @@ class RegressionModel(Model):
     targets: FloatArray  # rows × targets
     arms: IntArray
     modelled: list[int]  # the arms that it is fitted on and predicts
+    target_of_score: Mapping[str, int] | None = None  # as in the request
 
     @cached_property
     def usable(self) -> BoolArray:

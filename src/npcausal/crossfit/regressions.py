@@ -40,9 +40,8 @@ def regression_models(
     def model(label: str, modelled: list[int]) -> RegressionModel:
         width = targets.shape[1]
         columns = [arm * width + target for arm in modelled for target in range(width)]
-        return RegressionModel(
-            name, request.role, label, columns, list(members), targets, arms, modelled
-        )
+        described = name, request.role, label, columns, list(members)
+        return RegressionModel(*described, targets, arms, modelled, request.target_of_score)
 
     needed = [arm for arm in varying if request.needed is None or arm in request.needed]
     if needed and members[0].built_in:

@@ -43,12 +43,16 @@ def score_split(
         assert target is not None and basis is not None
         step = _STEP * (np.nanmax(target) - np.nanmin(target))
         slopes = {}
-        for position, column in enumerate(columns):
-            moved = mu + step * (np.arange(mu.shape[1]) == column)
+        n_targets, target_of = models[0].targets.shape[1], models[0].target_of_score
+        # If no score reads two targets, one step moves all of an arm's targets together.
+        together = 1 if target_of is None else n_targets
+        for first in range(0, len(columns), together):
+            moved = mu + step * np.isin(np.arange(mu.shape[1]), columns[first : first + together])
             for name, values in scores_at({**held_out, nuisance: moved}).items():
                 if np.any(change := values - plain[name]):
+                    position = first if target_of is None else first + target_of[name]
                     slopes[name, position] = change / step
-        residuals = (target - mu)[:, columns].reshape(len(sample), -1, models[0].targets.shape[1])
+        residuals = (target - mu)[:, columns].reshape(len(sample), -1, n_targets)
         terms = second_order_terms(residuals, slopes, basis, sample) if slopes else {}
         for (name, _), term in terms.items():
             result[name] = result[name] + term

@@ -51,10 +51,11 @@ class SeriesCoefficients:
         return np.hstack([own[:, 1:], common[:, 1:]])
 
     def nuisances(self, s: Sample) -> dict[str, Request]:
-        requests: dict[str, Request] = {
-            "pi": Propensity(s.a, s.arms),
-            "mu": Regression(self.targets(s), s.a, s.arms, target_labels=self.labels),
-        }
+        reads = {name: j for arm in s.arms for j, name in enumerate(self.row_names(arm))}
+        mu = Regression(
+            self.targets(s), s.a, s.arms, target_labels=self.labels, target_of_score=reads
+        )
+        requests: dict[str, Request] = {"pi": Propensity(s.a, s.arms), "mu": mu}
         if not s.observed.all():
             requests["omega"] = Response(s.observed, s.a, s.arms)
         return requests

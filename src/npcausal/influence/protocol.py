@@ -53,6 +53,9 @@ class Regression:
     role: Role = "outcome"
     needed: tuple[int, ...] | None = None  # the arms that the score reads; None is all
     target_labels: tuple[str, ...] = ()  # for several targets
+    # If each score reads just one of the targets, its position by the score's name. The
+    # correction's work then grows with the number of targets, and not with its square.
+    target_of_score: Mapping[str, int] | None = None
 
     @property
     def targets(self) -> FloatArray:

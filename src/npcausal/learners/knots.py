@@ -1,10 +1,18 @@
 """Score every column, shape and knot at once, from histograms of the residuals."""
 
+from collections.abc import Iterator
+from itertools import pairwise
+
 import numpy as np
 from scipy.sparse import csr_array
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.terms import Factor, Shape
+
+# From this many targets on, a dense product for each bin beats a sparse one for each target.
+_MANY_TARGETS = 12
+# Targets whose histograms are held at once.
+_TARGETS_PER_BLOCK = 64
 
 
 def _sorted_rows(values: FloatArray) -> tuple[IntArray, FloatArray]:
@@ -76,8 +84,7 @@ class Knots:
         sums = self._factor_sums(mass, power=1)
         variance = self._factor_sums(mass, power=2) - sums**2 / total
         gain = np.zeros_like(variance)
-        for residual in residuals:
-            pull = self._histograms(weighted * residual)
+        for pull in self._product_histograms(weighted, residuals):
             mean = pull[:, : self.sizes[0]].sum(axis=1, keepdims=True) / total
             gain += (self._factor_sums(pull, power=1) - sums * mean) ** 2
         # The offset keeps rounding error from passing for signal where a product is empty.
@@ -105,9 +112,24 @@ class Knots:
 
     def _histograms(self, values: FloatArray) -> FloatArray:
         """Sum each row of `values` within each bin."""
-        sums = np.ascontiguousarray((self.members @ values.T).T, dtype=float)
-        others = np.add.reduceat(sums, self.first, axis=1)
-        sums[:, self.fullest] = values.sum(axis=1, dtype=float)[:, None] - others
+        return self._with_fullest(self.members @ values.T, values.sum(axis=1, dtype=float))
+
+    def _product_histograms(self, values: FloatArray, targets: FloatArray) -> Iterator[FloatArray]:
+        """Yield the histograms of `values` × target, for each row of `targets`."""
+        if len(targets) < _MANY_TARGETS:
+            yield from (self._histograms(values * target) for target in targets)
+            return
+        left = np.ascontiguousarray(values.T)
+        bins = [self.members.indices[start:stop] for start, stop in pairwise(self.members.indptr)]
+        for start in range(0, len(targets), _TARGETS_PER_BLOCK):
+            right = np.ascontiguousarray(targets[start : start + _TARGETS_PER_BLOCK].T)
+            sums = np.stack([right.take(rows, 0).T @ left.take(rows, 0) for rows in bins], axis=1)
+            yield from map(self._with_fullest, sums, right.T @ left)
+
+    def _with_fullest(self, stored: FloatArray, totals: FloatArray) -> FloatArray:
+        """From the stored bins' sums (bins × rows) and each row's total, to all bins' sums."""
+        sums = np.ascontiguousarray(stored.T, dtype=float)
+        sums[:, self.fullest] = totals[:, None] - np.add.reduceat(sums, self.first, axis=1)
         return sums
 
     def _factor_sums(self, histograms: FloatArray, power: int) -> FloatArray:
