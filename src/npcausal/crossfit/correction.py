@@ -15,14 +15,13 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal.crossfit.light_ridge import left_out_groups, penalties, solve_ridge
 from npcausal.data.sample import Sample
 from npcausal.learners.series import SeriesBasis
 
 _MOST_FEATURES, _FEATURES_PER_ROW = 500, 0.6
 # Features that the arms do not share, over all arms.
 _UNSHARED_FEATURES = 8
-# Rows are left out a group at a time, with clusters kept whole.
-_GROUPS = 10
 _BLOCK_ROWS = 4096
 # Rows × features², which limits the basis on very long data.
 _MOST_WORK = 2e10
@@ -54,9 +53,7 @@ def second_order_terms(
     scale = np.abs(residual).max() or 1
     design = _ArmDesign(basis, seen)
     weights = sample.weights * used
-    units = np.arange(len(sample)) if sample.units.clusters is None else sample.units.clusters
-    n_groups = min(_GROUPS, int(units.max()) + 1)
-    groups = [np.flatnonzero(units % n_groups == group) for group in range(n_groups)]
+    groups = left_out_groups(sample.units)
     c = np.array(list(slopes.values()))
     slope_arms, slope_targets = np.divmod([column for _, column in slopes], residual.shape[1])
     c_scale = np.abs(c).max()
@@ -66,8 +63,8 @@ def second_order_terms(
             features = basis(sample.x.varying[block])
             yield block, features, design.at_own_arm(features, block)
 
-    grams = np.zeros((n_groups, design.size, design.size))
-    moments = np.zeros((n_groups, design.size, residual.shape[1]))
+    grams = np.zeros((len(groups), design.size, design.size))
+    moments = np.zeros((len(groups), design.size, residual.shape[1]))
     imbalance = np.zeros((design.size, len(c)))
     for members, own_gram, own_moment in zip(groups, grams, moments, strict=True):
         for rows, features, own in blocks(members):
@@ -79,16 +76,13 @@ def second_order_terms(
             imbalance += design.spread(sums, slope_arms)
 
     gram, moment = grams.sum(axis=0), moments.sum(axis=0)
-    n_effective = weights.sum() ** 2 / np.sum(weights**2)
-    gram += np.diag(_penalties(np.diag(gram), design.prior, n_effective))
+    gram += np.diag(penalties(np.diag(gram), design.prior, weights))
     balancing = cho_solve(cho_factor(gram, check_finite=False), imbalance)
     remainders = np.sum(balancing * moment[:, slope_targets], axis=0) * scale * c_scale
 
     terms = np.empty_like(c)
     for members, own_gram, own_moment in zip(groups, grams, moments, strict=True):
-        others = cho_factor((gram - own_gram).T, overwrite_a=True, check_finite=False)
-        coefficients = cho_solve(others, moment - own_moment, check_finite=False).astype("f")
-        coefficients = coefficients[:, slope_targets]
+        coefficients = solve_ridge(gram - own_gram, moment - own_moment)[:, slope_targets]
         for rows, features, own in blocks(members):
             delta = design.gather(coefficients, slope_arms) @ features
             left = used[rows] * (residual[rows].T[slope_targets] / scale - coefficients.T @ own)
@@ -123,17 +117,3 @@ class _ArmDesign:
         shared = coefficients[: self.shared].T.copy()
         shared[:, : self.own] += by_arm[arms, :, np.arange(len(arms))]
         return shared
-
-
-def _penalties(squared_norms: FloatArray, prior: FloatArray, n: float) -> FloatArray:
-    """Penalties inverse to the prior, set by the degrees of freedom of orthogonal features."""
-    # More freedom removes more bias and lengthens the interval; this rate was set by simulation.
-    freedom = min(3.7 * n**0.57, n / 3)
-    signal = (squared_norms * np.where(np.isfinite(prior), prior, 0))[:, None]
-    strengths = (signal.sum() + 1e-12) * np.logspace(1, -9, 101)
-    freedoms = np.sum(signal / (signal + strengths), axis=0)
-    # A basis that is small beside that freedom is hardly shrunk; a larger one keeps four fifths.
-    kept = 1 - 0.2 * min(freedoms[-1] / freedom, 1)
-    strength = np.interp(min(freedom, kept * freedoms[-1]), freedoms, strengths)
-    # The floor outweighs the Gram matrix's rounding error, and steadies the constants.
-    return strength / prior + 1e-4 * squared_norms + 1e-3

@@ -1,20 +1,20 @@
 """Cross-fit an estimand: learn its nuisances in folds, and score each fold's held-out rows."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from npcausal._typing import FloatArray
+from npcausal._typing import FloatArray, IntArray
 from npcausal.crossfit.correction import correction_basis
 from npcausal.crossfit.folds import assign_folds
 from npcausal.crossfit.models import Model, RegressionModel
-from npcausal.crossfit.options import DEFAULT_FOLDS, Options
+from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import check_overlap
 from npcausal.crossfit.parallel import held_out_predictions, one_thread
 from npcausal.crossfit.plan import check_arm_sizes, plan_models
-from npcausal.crossfit.pooling import pool, stack_weights_of
+from npcausal.crossfit.pooling import inner_stack_weights, pool
 from npcausal.crossfit.propensity import lower_bounds
 from npcausal.crossfit.record import Split
 from npcausal.crossfit.scoring import score_split
@@ -43,10 +43,7 @@ def cross_fit(
         for name, request in requests.items()
         for model in plan_models(name, request, sample, options)
     ]
-    plans = [
-        (assign_folds(sample, options, rng), int(rng.integers(2**30)))
-        for _ in range(options.repeats)
-    ]
+    plans = draw_splits(sample, options, rng)
     propensities = [request for request in requests.values() if isinstance(request, Propensity)]
     for request in propensities:
         lower_bounds(request, sample.weights, options.clip)  # refuses a clip that cannot hold
@@ -59,14 +56,9 @@ def cross_fit(
     score = partial(estimand.score, **score_keywords)
     with one_thread():
         if options.nsplits == 1:
-            # In-sample predictions would flatter the most overfitted member, and any calibration.
+            # In-sample predictions would flatter any calibration.
             options = replace(options, calibrate=False)
-            stacks = [model for model in models if len(model.members) > 1]
-            inner = replace(options, nsplits=min(DEFAULT_FOLDS, len(sample)), folds=None)
-            if stacks:
-                plan = assign_folds(sample, inner, rng), plans[0][1]
-                (predictions,) = held_out_predictions(stacks, sample, [plan], options)
-                weights = stack_weights_of(predictions, sample)
+            weights = inner_stack_weights(models, sample, options, rng, seed=plans[0][1])
         corrected = _corrected_models(models, sample) if options.calibrate and propensities else {}
         basis = correction_basis(sample, propensities[0].arms) if corrected else None
         for repeat, predictions in enumerate(held_out_predictions(models, sample, plans, options)):
@@ -75,16 +67,31 @@ def cross_fit(
                 notes = check_overlap(requests, split.nuisances, sample, options)
             splits.append(split)
             scores.append(score_split(score, sample, split, corrected, basis))
-        means = {
-            name: Estimate.from_scores([s[name] for s in scores], sample.units, name)
-            for name in scores[0]
-        }
+        means = score_means(scores, sample)
         if options.nsplits == 1 and models:
             notes.append(
                 "With nsplits=1 each row is scored by models fitted on it. Intervals are valid "
                 "for simple parametric learners, and too short for flexible ones."
             )
         return CrossFit(estimand.finish(means, sample), splits, notes)
+
+
+def draw_splits(
+    sample: Sample, options: Options, rng: np.random.Generator
+) -> list[tuple[IntArray, int]]:
+    """Each repeat's folds, and the seed of its learners."""
+    return [
+        (assign_folds(sample, options, rng), int(rng.integers(2**30)))
+        for _ in range(options.repeats)
+    ]
+
+
+def score_means(scores: Sequence[Mapping[str, FloatArray]], sample: Sample) -> dict[str, Estimate]:
+    """The mean of each named score, from its values in every repeat."""
+    return {
+        name: Estimate.from_scores([each[name] for each in scores], sample.units, name)
+        for name in scores[0]
+    }
 
 
 def _corrected_models(models: list[Model], sample: Sample) -> dict[str, list[RegressionModel]]:

@@ -3,16 +3,17 @@
 Each part is fitted once, on the held-out predictions of all folds, so none needs a refit.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
+from npcausal.crossfit.folds import assign_folds
 from npcausal.crossfit.models import Model
-from npcausal.crossfit.options import Options
-from npcausal.crossfit.parallel import Predictions
+from npcausal.crossfit.options import DEFAULT_FOLDS, Options
+from npcausal.crossfit.parallel import Predictions, held_out_predictions
 from npcausal.crossfit.propensity import balancing_weights, bounded, calibrated, lower_bounds
 from npcausal.crossfit.record import HeldOut
 from npcausal.crossfit.regressions import arm_means, as_regression, targets_by_arm
@@ -41,6 +42,22 @@ def stack_weights_of(predictions: Predictions, sample: Sample) -> StackWeights:
             shares = stack_weights(errors, sample.weights)
         weights[model] = dict(zip(by_member, shares.tolist(), strict=True))
     return weights
+
+
+def inner_stack_weights(
+    models: Sequence[Model], sample: Sample, options: Options, rng: np.random.Generator, seed: int
+) -> StackWeights:
+    """Weigh the members on folds of their own, when the estimate itself has none.
+
+    In-sample predictions would flatter the most overfitted member.
+    """
+    stacks = [model for model in models if len(model.members) > 1]
+    if not stacks:
+        return {}
+    inner = replace(options, nsplits=min(DEFAULT_FOLDS, len(sample)), folds=None)
+    plan = assign_folds(sample, inner, rng), seed
+    (predictions,) = held_out_predictions(stacks, sample, [plan], options)
+    return stack_weights_of(predictions, sample)
 
 
 def pool(

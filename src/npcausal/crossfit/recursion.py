@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
-from npcausal.crossfit.engine import CrossFit
-from npcausal.crossfit.folds import assign_folds
+from npcausal.crossfit.engine import CrossFit, draw_splits, score_means
 from npcausal.crossfit.library import library_for
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import OverlapError, check_overlap
@@ -22,7 +21,6 @@ from npcausal.crossfit.remainder import probability_error
 from npcausal.crossfit.stages import Stage, StageLearner
 from npcausal.data.panel import Panel
 from npcausal.data.sample import Covariates, Sample
-from npcausal.inference.estimate import Estimate
 from npcausal.influence.backward import BackwardEstimand, Step
 from npcausal.influence.protocol import Propensity, Regression, Response
 
@@ -39,10 +37,7 @@ def cross_fit_backwards(estimand: BackwardEstimand, panel: Panel, options: Optio
     """Estimate the mean of each of the estimand's scores. Every refusal precedes the first fit."""
     subjects, rng = panel.subjects, np.random.default_rng(options.random_state)
     _check_learners(panel, options)
-    plans = [
-        (assign_folds(subjects, options, rng), int(rng.integers(2**30)))
-        for _ in range(options.repeats)
-    ]
+    plans = draw_splits(subjects, options, rng)
     for folds, _ in plans:
         _check_folds(folds, subjects)
     learner = StageLearner(replace(options, calibrate=options.calibrate and options.nsplits > 1))
@@ -55,10 +50,7 @@ def cross_fit_backwards(estimand: BackwardEstimand, panel: Panel, options: Optio
             steps = recursion.run(estimand)
             splits.append(Split(folds, recursion.records()))
             scores.append(estimand.score(panel, steps))
-        means = {
-            name: Estimate.from_scores([each[name] for each in scores], subjects.units, name)
-            for name in scores[0]
-        }
+        means = score_means(scores, subjects)
     return BackwardFit(means, splits, notes[::-1], steps)
 
 

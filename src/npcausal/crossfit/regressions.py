@@ -6,6 +6,7 @@ from npcausal._typing import FloatArray
 from npcausal.crossfit.library import TargetKind, library_for
 from npcausal.crossfit.models import ALL_ARMS, RegressionModel
 from npcausal.crossfit.options import Options
+from npcausal.data.outcome import is_binary
 from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Regression, Response
 
@@ -22,7 +23,7 @@ def regression_models(
 ) -> list[RegressionModel]:
     """One model for all arms with the built-in ensemble, and one per arm with other learners."""
     targets, arms, labels = request.targets, request.arms, request.labels
-    binary = targets.shape[1] == 1 and np.all((targets == 0) | (targets == 1) | np.isnan(targets))
+    binary = targets.shape[1] == 1 and is_binary(targets)
     kind: TargetKind = "binary" if binary else "continuous"
     members = library_for(request.role, kind, sample, options)
     varying = []

@@ -1,10 +1,10 @@
 """Estimate the error of a learned probability, so that a score can take away its remainder."""
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from npcausal._typing import FloatArray, IntArray
-from npcausal.crossfit.correction import _GROUPS, _penalties, correction_basis
+from npcausal.crossfit.correction import correction_basis
+from npcausal.crossfit.light_ridge import left_out_groups, penalties, solve_ridge
 from npcausal.data.sample import Sample
 
 
@@ -18,8 +18,7 @@ def probability_error(
     would add a bias of its own.
     """
     basis, x, weights = correction_basis(sample, events), sample.x.varying, sample.weights
-    units = np.arange(len(sample)) if sample.units.clusters is None else sample.units.clusters
-    groups = [np.flatnonzero(units % _GROUPS == group) for group in np.unique(units % _GROUPS)]
+    groups = left_out_groups(sample.units)
     grams, moments = [], []
     for rows in groups:
         root_weights = np.sqrt(weights[rows])
@@ -28,10 +27,9 @@ def probability_error(
         moments.append(features @ ((events[rows] - by_fold[:, rows]) * root_weights).T.astype("f"))
 
     gram, moment = np.sum(grams, axis=0, dtype=float), np.sum(moments, axis=0, dtype=float)
-    gram += np.diag(_penalties(np.diag(gram), basis.prior, weights.sum() ** 2 / np.sum(weights**2)))
+    gram += np.diag(penalties(np.diag(gram), basis.prior, weights))
     error = np.empty(len(sample))
     for rows, own_gram, own_moment in zip(groups, grams, moments, strict=True):
-        others = cho_factor((gram - own_gram).T, overwrite_a=True, check_finite=False)
-        coefficients = cho_solve(others, moment - own_moment, check_finite=False).astype("f")
+        coefficients = solve_ridge(gram - own_gram, moment - own_moment)
         error[rows] = (coefficients.T @ basis(x[rows]))[folds[rows], np.arange(len(rows))]
     return error

@@ -11,13 +11,12 @@ import numpy as np
 import pandas as pd
 
 from npcausal._typing import FloatArray, IntArray
-from npcausal.crossfit.folds import assign_folds
 from npcausal.crossfit.library import Member
 from npcausal.crossfit.models import Model, RegressionModel
-from npcausal.crossfit.options import DEFAULT_FOLDS, Options
+from npcausal.crossfit.options import Options
 from npcausal.crossfit.parallel import held_out_predictions
 from npcausal.crossfit.plan import plan_models
-from npcausal.crossfit.pooling import StackWeights, pool, stack_weights_of
+from npcausal.crossfit.pooling import StackWeights, inner_stack_weights, pool, stack_weights_of
 from npcausal.crossfit.record import HeldOut
 from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Propensity, Regression, Response
@@ -78,14 +77,9 @@ class StageLearner:
     def _inner_weights(
         self, planned: Sequence[Model], models: Sequence[Model], sample: Sample, seed: int
     ) -> StackWeights:
-        """Without splitting, in-sample predictions would flatter the most overfitted member."""
-        stacks = [model for model in planned if len(model.members) > 1]
-        inner = replace(self.options, nsplits=min(DEFAULT_FOLDS, len(sample)), folds=None)
-        if not stacks:
-            return {}
-        folds = assign_folds(sample, inner, np.random.default_rng(seed))
-        (predictions,) = held_out_predictions(stacks, sample, [(folds, seed)], inner)
-        weights = stack_weights_of(predictions, sample)
+        """The weights without splitting, keyed by the models that wrap the planned ones."""
+        rng = np.random.default_rng(seed)
+        weights = inner_stack_weights(planned, sample, self.options, rng, seed)
         return {
             new: weights[old] for old, new in zip(planned, models, strict=True) if old in weights
         }

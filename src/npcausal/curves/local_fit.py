@@ -86,8 +86,7 @@ class Curve:
 
     def _leverage(self, loadings: FloatArray, rows: IntArray) -> FloatArray:
         """Each unit's expected share of the variance, which sets the degrees of freedom."""
-        clusters = self.units.clusters
-        units = np.arange(len(self.dose)) if clusters is None else clusters
+        units = self.units.codes
         variances = np.bincount(units[rows], loadings**2, units.max() + 1)
         variances += 0.01 * variances.mean()  # every unit also contributes through m
         return variances / variances.sum()

@@ -31,6 +31,11 @@ def read_outcome(y: Variable, notes: list[str]) -> FloatArray:
     return values
 
 
+def is_binary(outcome: FloatArray) -> bool:
+    """Whether every observed value is zero or one."""
+    return bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all())
+
+
 def _events(levels: Levels, y: Variable, notes: list[str]) -> FloatArray:
     words = [folded(label) for label in levels.labels]
     labels = sorted(levels.labels, key=natural_order)

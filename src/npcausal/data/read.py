@@ -18,7 +18,7 @@ from npcausal.data.known_propensity import propensity_variable, read_known_prope
 from npcausal.data.leaks import Target, refuse_leak, refuse_same_column
 from npcausal.data.lookup import Source
 from npcausal.data.messages import counted, in_rows
-from npcausal.data.outcome import read_outcome
+from npcausal.data.outcome import is_binary, read_outcome
 from npcausal.data.sample import Covariates, Sample, Units
 from npcausal.data.screening import digest, informative_columns, screen_rows
 from npcausal.data.text import read_numbers
@@ -120,7 +120,7 @@ def read_sample(
         y=outcome,
         a=arms.codes,
         arms=arms.labels,
-        binary_outcome=_is_binary(outcome),
+        binary_outcome=is_binary(outcome),
         known_propensity=known,
         fold_labels=rows.fold_labels(),
         notes=tuple(notes),
@@ -145,7 +145,7 @@ def read_dose_sample(
         units=rows.units({digest(outcome), digest(dose)}),
         x=covariates,
         y=outcome,
-        binary_outcome=_is_binary(outcome),
+        binary_outcome=is_binary(outcome),
         fold_labels=rows.fold_labels(),
         notes=tuple(notes),
         dose=dose,
@@ -209,10 +209,6 @@ def _study_rows(
     _settle_missing_outcomes(rows, missing)
     refuse_same_column(rows.given["y"], rows.given["a"])
     return rows
-
-
-def _is_binary(outcome: FloatArray) -> bool:
-    return bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all())
 
 
 def check_missing(missing: str, choices: tuple[str, ...]) -> None:

@@ -18,7 +18,7 @@ from npcausal.data.layout import Layout, arrange, gaps_of, per_subject, read_col
 from npcausal.data.leaks import Target, refuse_leak, refuse_same_column
 from npcausal.data.lookup import Source
 from npcausal.data.messages import counted
-from npcausal.data.outcome import read_outcome
+from npcausal.data.outcome import is_binary, read_outcome
 from npcausal.data.panel import Panel
 from npcausal.data.read import check_missing, covariate_variable, gaps_by_column
 from npcausal.data.sample import Covariates, Sample
@@ -98,15 +98,15 @@ def read_panel(
     known = None
     if ps is not None:
         # A subject's treatments, like a cluster's, may have been assigned together.
-        groups = np.arange(len(rows)) if units.clusters is None else units.clusters
-        known = read_known_propensity(long["ps"], arms, groups[np.nonzero(present.T)[1]], notes)
+        groups = units.codes[np.nonzero(present.T)[1]]
+        known = read_known_propensity(long["ps"], arms, groups, notes)
     subjects = Sample(
         units=units,
         x=Covariates(np.empty((len(rows), 0)), (), np.empty(0, np.intp)),
         y=outcome,
         a=treatments[:, 0],
         arms=arms.labels,
-        binary_outcome=bool(((outcome == 0) | (outcome == 1) | np.isnan(outcome)).all()),
+        binary_outcome=is_binary(outcome),
         fold_labels=read_folds(given["folds"]) if "folds" in given else None,
         notes=tuple(dict.fromkeys(notes)),
     )

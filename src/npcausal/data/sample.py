@@ -23,6 +23,11 @@ class Units:
     # a digest hold the same people.
     digests: frozenset[str] = frozenset()
 
+    @property
+    def codes(self) -> IntArray:
+        """Each row's independent unit: its cluster, or else the row itself."""
+        return np.arange(len(self.weights)) if self.clusters is None else self.clusters
+
     def take(self, rows: IntArray) -> Units:
         clusters = None if self.clusters is None else self.clusters[rows]
         return Units(self.index[rows], self.weights[rows], clusters)

@@ -57,8 +57,7 @@ def normal_scores(dose: FloatArray, among: Sample, rng: np.random.Generator) -> 
 
 def fit_score_density(scores: FloatArray, train: Sample, fit: Fitter) -> ScoreDensity:
     """Fit α, then σ to the absolute residuals, then the density of the scaled residuals."""
-    clusters = train.units.clusters
-    units = np.arange(len(train)) if clusters is None else np.unique_inverse(clusters)[1]
+    units = np.unique_inverse(train.units.codes).inverse_indices
     # Seeded apart from the fitter, whose own split of a half would otherwise follow this one.
     half = np.random.default_rng([fit.seed, 1]).permutation(units.max() + 1)[units] % 2 == 0
 

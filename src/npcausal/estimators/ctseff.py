@@ -20,6 +20,7 @@ from npcausal.curves.support import Support, check_events
 from npcausal.curves.weights import complete_split
 from npcausal.data.dose import LEAST_DOSES
 from npcausal.data.sample import Sample
+from npcausal.data.values import finite_vector
 from npcausal.estimators.shared import dose_sample_from, shared_keywords
 from npcausal.influence import ctseff as estimand
 from npcausal.results.curve_fit import CurveFit
@@ -160,17 +161,8 @@ def _check_sample(sample: Sample, settings: Options) -> None:
     library_for("outcome", "binary" if sample.binary_outcome else "continuous", sample, settings)
 
 
-def _numbers(value: ArrayLike) -> FloatArray:
-    """A vector of numbers, or an empty one for anything else."""
-    try:
-        numbers = np.array(value, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
-        return np.empty(0)
-    return numbers if numbers.ndim == 1 and np.isfinite(numbers).all() else np.empty(0)
-
-
 def _checked_bandwidths(bw_seq: ArrayLike) -> FloatArray:
-    bandwidths = _numbers(bw_seq)
+    bandwidths = finite_vector(bw_seq)
     if not 1 <= len(bandwidths) <= _MOST_POINTS or bandwidths.min() <= 0:
         raise ValueError(
             f"bw_seq must be 1 to {_MOST_POINTS:,} positive numbers, in units of the dose; got "
@@ -180,7 +172,7 @@ def _checked_bandwidths(bw_seq: ArrayLike) -> FloatArray:
 
 
 def _checked_range(a_rng: ArrayLike, sample: Sample) -> tuple[float, float]:
-    ends = _numbers(a_rng)
+    ends = finite_vector(a_rng)
     if len(ends) != 2 or ends[0] >= ends[1]:
         raise ValueError(f"a_rng must be two increasing doses, (low, high); got {a_rng!r:.60}.")
     low, high = sample.dose.min(), sample.dose.max()

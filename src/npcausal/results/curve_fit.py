@@ -16,7 +16,7 @@ from npcausal._typing import FloatArray
 from npcausal.curves.support import POOR_OVERLAP
 from npcausal.inference import rounding, variance
 from npcausal.inference.band import Band
-from npcausal.results import canvas, diagnostic_plots
+from npcausal.results import canvas, diagnostic_plots, plots
 from npcausal.results.dose_diagnostics import DoseDiagnostics, weighting_by_quarter
 from npcausal.results.fit import Fit
 from npcausal.results.report import Grid, Report
@@ -138,19 +138,14 @@ class CurveFit(Fit):
         ax = canvas.axes_for(ax)
         steps = np.diff(self._doses)
         gaps = np.flatnonzero(steps > 1.5 * np.median(steps)) + 1
-        (a, est, _, *pointwise), (*_, low, high) = (
-            np.insert(table.to_numpy(), gaps, np.nan, axis=0).T
+        pointwise, uniform = (
+            np.insert(table.to_numpy(), gaps, np.nan, axis=0)
             for table in (self.res, self.res_uniform)
         )
-        level = rounding.percent(self.ci_level)
-        outer = ax.fill_between(a, low, high, color="C0", alpha=0.15, linewidth=0)
-        inner = ax.fill_between(a, *pointwise, color="C0", alpha=0.3, linewidth=0)
-        (line,) = ax.plot(a, est, color="C0")
+        plots.draw_curve(ax, pointwise, uniform, self.ci_level)
         rug = np.quantile(self._curve.dose, np.linspace(0, 1, 201), method="nearest")
-        rug = rug[(rug >= a[0]) & (rug <= a[-1])]
+        rug = rug[(rug >= self._doses[0]) & (rug <= self._doses[-1])]
         ax.plot(rug, np.full(len(rug), 0.015), "|", color="0.5", transform=ax.get_xaxis_transform())
-        entries = [(line, "Estimate"), (inner, f"{level} pointwise"), (outer, f"{level} uniform")]
-        canvas.add_legend(ax, entries)
         return self._titled(ax, self.title, f"Mean {self._names[1]} if everyone had the dose")
 
     def plot_overlap(self, ax: Axes | None = None, *, arm: object = None) -> Axes:

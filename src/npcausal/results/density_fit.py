@@ -11,12 +11,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from npcausal.data.values import label_of
+from npcausal._typing import FloatArray
+from npcausal.data.values import finite_vector, label_of
 from npcausal.densities.series import quantiles
 from npcausal.inference import rounding
 from npcausal.inference.density_contrast import ArmSeries, l2_distance
 from npcausal.inference.quadratic import Moments
 from npcausal.inference.series_density import SeriesDensity
+from npcausal.inference.variance import effective_size
 from npcausal.results import density_plots
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.fit import Fit
@@ -79,8 +81,7 @@ class DensityFit(Fit):
         assert self._evidence.weighting is not None
         for code, (arm, each) in enumerate(series.items()):
             seen = (sample.a == code) & sample.observed
-            weights = self._evidence.weighting.weights[seen]
-            effective_rows = weights.sum() ** 2 / np.sum(weights**2)
+            effective_rows = effective_size(self._evidence.weighting.weights[seen])
             moments = Moments.of(each.own)
             self._densities[arm] = SeriesDensity(each.reference, moments, effective_rows)
             self._spans[arm] = quantiles(sample.y[seen], sample.weights[seen], _GRID_QUANTILES)
@@ -238,11 +239,7 @@ def checked_dimension(name: str, value: Any, most: int) -> int:
     return int(value)
 
 
-def _points(grid: ArrayLike) -> Any:
-    try:
-        y = np.array(grid, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
-        y = np.array([np.nan])
-    if y.ndim != 1 or not len(y) or not np.isfinite(y).all():
+def _points(grid: ArrayLike) -> FloatArray:
+    if not len(y := finite_vector(grid)):
         raise ValueError(f"`grid` must be a list of finite outcome values; got {grid!r:.60}.")
     return y

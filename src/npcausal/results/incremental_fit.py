@@ -121,20 +121,14 @@ class IncrementalFit(Fit):
         """
         if rows is not None or len(self._increments) == 1:
             return super().plot(ax, rows=rows)
-        ax, level = canvas.axes_for(ax), rounding.percent(self.ci_level)
-        uniform, pointwise = (t.sort_values("increment") for t in (self.res, self.res_ptwise))
-        delta = uniform["increment"].to_numpy()
-        outer, inner = (
-            ax.fill_between(delta, t["ci_ll"], t["ci_ul"], color="C0", alpha=alpha, linewidth=0)
-            for t, alpha in ((uniform, 0.15), (pointwise, 0.3))
-        )
-        (line,) = ax.plot(delta, uniform["est"], color="C0")
+        ax, order = canvas.axes_for(ax), np.argsort(self._increments)
+        pointwise, uniform = (table.to_numpy()[order] for table in (self.res_ptwise, self.res))
+        plots.draw_curve(ax, pointwise, uniform, self.ci_level)
+        delta = self._increments[order]
         ax.set_xscale("log")
         ax.set_xlim(delta[0], delta[-1])
         plots.label_ratios(ax, delta[0], delta[-1])
         ax.axvline(1, **canvas.GUIDE)
-        entries = [(line, "Estimate"), (inner, f"{level} pointwise"), (outer, f"{level} uniform")]
-        canvas.add_legend(ax, entries)
         arm = "treatment" if self._arm == "1" else f"'{canvas.shortened(self._arm)}'"
         ax.set_xlabel(f"Increment: factor on the odds of {arm}", **canvas.PLAIN)
         ax.set_ylabel("Mean outcome")

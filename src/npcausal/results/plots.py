@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from npcausal._typing import FloatArray
 from npcausal.inference import rounding
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.weak_instrument import ConfidenceSet
@@ -71,6 +72,18 @@ def plot_intervals(
     ax.set_xlabel(f"Estimate and {rounding.percent(level)} confidence interval", **canvas.PLAIN)
     ax.set_title(canvas.shortened(title, 64), loc="left", **canvas.PLAIN)
     return ax
+
+
+def draw_curve(ax: Axes, pointwise: FloatArray, uniform: FloatArray, level: float) -> None:
+    """A curve inside its two bands. Each table's columns are x, est, se and the two limits."""
+    outer, inner = (
+        ax.fill_between(x, low, high, color="C0", alpha=alpha, linewidth=0)
+        for (x, _, _, low, high), alpha in ((uniform.T, 0.15), (pointwise.T, 0.3))
+    )
+    (line,) = ax.plot(pointwise[:, 0], pointwise[:, 1], color="C0")
+    percent = rounding.percent(level)
+    entries = [(line, "Estimate"), (inner, f"{percent} pointwise"), (outer, f"{percent} uniform")]
+    canvas.add_legend(ax, entries)
 
 
 def label_ratios(ax: Axes, left: float, right: float) -> None:
