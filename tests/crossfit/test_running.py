@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from crossfit.mocks import Duck, DuckClassifier, Watched, broken, fit_ate
 from lightgbm import LGBMRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 from studies import TEXTBOOK, logistic, study
@@ -47,6 +47,14 @@ def test_learners_lose_their_own_threads():
     given = seeded_clone(search, 0).get_params()
     assert given["n_jobs"] == given["estimator__n_jobs"] == given["estimator__num_threads"] == 1
     assert search.n_jobs == -1
+
+
+def test_none_is_one_thread_in_a_subclass_of_scikit_learns_but_not_in_lightgbm():
+    class Mine(LogisticRegression):
+        pass
+
+    assert seeded_clone(Mine(), 0).n_jobs is None  # setting it draws a FutureWarning
+    assert seeded_clone(LGBMRegressor(), 0).n_jobs == 1
 
 
 def test_threads_leave_the_warning_filters_as_they_were():

@@ -2,14 +2,14 @@
 
 import numpy as np
 import pytest
-from crossfit.mocks import broken, fit_ate
+from crossfit.mocks import Watched, broken, fit_ate
 from pandas.testing import assert_frame_equal
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.tree import DecisionTreeRegressor
-from studies import TEXTBOOK, X, logistic, study
+from studies import TEXTBOOK, X, dose_study, logistic, study
 
-from npcausal import LearnerError, ate
+from npcausal import LearnerError, ate, ctseff
 from npcausal.learners.r_names import r_learner
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -114,6 +114,39 @@ def test_a_failing_member_is_dropped_with_one_warning(options):
         fit = fit_ate(sl_lib=[broken(), "SL.glm"], **options)
     assert [warning.filename for warning in caught] == [fit_ate.__code__.co_filename]
     assert_frame_equal(fit.res, fit_ate(sl_lib=["SL.glm"], **options).res)
+
+
+class Undefined(LinearRegression):
+    def predict(self, x):
+        return np.full(len(x), np.nan)
+
+
+def fail_on_a_whole_fold(x, *_):
+    if len(x) > 200:
+        raise ArithmeticError("no luck")
+
+
+def fit_curve(sl_lib, **options):
+    return ctseff("y", "a", X, data=dose_study(), sl_lib=sl_lib, **options)
+
+
+@pytest.mark.parametrize("member", [broken(), Undefined()], ids=["raises", "NaN"])
+def test_a_member_that_fails_within_folds_is_dropped_with_one_warning(member):
+    with pytest.warns(UserWarning, match=f"dropped.*{type(member).__name__} failed") as caught:
+        fit = fit_curve([member, "SL.glm"], nsplits=2, repeats=2, n_jobs=2)
+    assert [warning.filename for warning in caught] == [__file__]
+    assert_frame_equal(fit.res, fit_curve(["SL.glm"], nsplits=2, repeats=2).res)
+
+
+def test_a_member_that_fails_only_when_refitted_is_dropped_too():
+    with pytest.warns(UserWarning, match="dropped.*no luck") as caught:
+        fit_curve([Watched(fail_on_a_whole_fold), "SL.mean"])
+    assert len(caught) == 1
+
+
+def test_a_stack_within_folds_with_no_member_left_fails():
+    with pytest.raises(LearnerError, match="no luck"):
+        fit_curve([broken(), broken()])
 
 
 def test_a_stack_with_no_member_left_fails():

@@ -1,6 +1,7 @@
 """Copy a caller's learner so that it is seeded, single-threaded and aware of the design."""
 
 from collections.abc import Iterator, Mapping
+from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ def seeded_clone(learner: Learner, seed: int) -> Learner:
     for part in _parts(copy, seen=set()):
         given, package = _parameters(part), type(part).__module__.partition(".")[0]
         # None means one thread to scikit-learn, but every core to LightGBM and XGBoost.
-        one_thread = (1, None) if package == "sklearn" else (1,)
+        one_thread = (1, None) if _has_sklearn_threads(part) else (1,)
         changes = {name: 1 for name in _THREAD_PARAMETERS if given.get(name, 1) not in one_thread}
         if given.get("random_state", 0) is None:
             changes["random_state"] = seed
@@ -31,6 +32,12 @@ def seeded_clone(learner: Learner, seed: int) -> Learner:
             changes["verbose"] = -1  # it would print dozens of lines in every fold
         _set_parameters(part, changes)
     return copy
+
+
+def _has_sklearn_threads(part: Any) -> bool:
+    """Whether `n_jobs` comes from a scikit-learn class, even in the caller's subclass of one."""
+    bases = (cls for cls in type(part).__mro__ if cls.__module__.startswith("sklearn."))
+    return any("n_jobs" in signature(cls.__init__).parameters for cls in bases)  # type: ignore[misc]
 
 
 def _parameters(part: Any) -> Mapping[str, Any]:

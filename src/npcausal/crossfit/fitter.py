@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -23,16 +24,19 @@ _LEAST_WEIGHT = 0.05
 
 def fold_computation(name: str, request: WithinFold, sample: Sample, options: Options) -> Model:
     """Check the learners of a `WithinFold` request, and wrap it as a model."""
-    members = {
-        role: [density_member(sample, options)]
-        if role == "density"
-        else library_for(role, "binary", sample, options)
-        for role in (request.role, *request.other_roles)
-    }[request.role]
+    members = _checked_members(request.role, sample, options)
+    for role in request.other_roles:
+        _checked_members(role, sample, options)
     # The computation runs once a fold, under a name that can stand in an error message.
     member = members[0] if len(members) == 1 else Member("The ensemble", None, members[0].view)
     columns = list(range(len(request.labels)))
     return FoldComputation(name, request.role, ALL_ARMS, columns, [member], request, options)
+
+
+def _checked_members(role: Role, sample: Sample, options: Options) -> list[Member]:
+    if role == "density":
+        return [density_member(sample, options)]
+    return library_for(role, "binary", sample, options)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ class FoldComputation(Model):
     def predict(
         self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
     ) -> FloatArray:
-        fitter = FoldFitter(self.options, seed)
+        fitter = FoldFitter(self.options, seed, self.inner_failures)
         return self.request.compute(sample.take(train), sample.take(test), fitter)
 
 
@@ -53,6 +57,7 @@ class FoldFitter:
 
     options: Options
     seed: int
+    failures: dict[str, str]  # gains each member that is dropped from a stack, and why
 
     def density(self, train: Sample) -> Learner:
         member = density_member(train, self.options)
@@ -64,11 +69,10 @@ class FoldFitter:
         codes = np.zeros(len(train), dtype=np.intp) if arms is None else arms
         request = Regression(target, codes, tuple(map(str, range(codes.max() + 1))), role)
         means = arm_means(targets_by_arm(request), train.weights)
-        everyone = np.arange(len(train))
         fitted = [
-            (model.columns, share, member.view, model.fit(member, train, everyone, self.seed))
+            (model.columns, share, member.view, mean)
             for model in regression_models(role, request, train, self.options)
-            for member, share in self._shares(model, train)
+            for member, share, mean in self._stack(model, train)
         ]
         means[[column for columns, *_ in fitted for column in columns]] = 0
         shape = (() if arms is None else (len(request.labels),)) + target.shape[1:]
@@ -81,19 +85,43 @@ class FoldFitter:
 
         return predict
 
+    def _stack(
+        self, model: RegressionModel, train: Sample
+    ) -> list[tuple[Member, float, Callable[[Any], FloatArray]]]:
+        """Fit the members that have a share. If one fails, weigh the others afresh."""
+        fitted, everyone = [], np.arange(len(train))
+        for member, share in self._shares(model, train):
+            try:
+                fitted.append((member, share, model.fit(member, train, everyone, self.seed)))
+            except Exception as error:
+                self._drop(member, model, error)
+                return self._stack(model, train)
+        return fitted
+
     def _shares(self, model: RegressionModel, train: Sample) -> list[tuple[Member, float]]:
         """Weigh the members on units held out of the training fold."""
-        clusters = train.units.clusters
-        units = np.arange(len(train)) if clusters is None else pd.factorize(clusters)[0]
+        units = pd.factorize(train.units.codes)[0]
         order = np.random.default_rng(self.seed).permutation(units.max() + 1)
         held_out = order[units] % _HOLD_OUT_EVERY == 0
         shares: FloatArray = np.ones(len(model.members))
         if len(shares) > 1 and model.usable[held_out].any() and model.usable[~held_out].any():
             inner, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)
             predicted, errors = np.zeros((len(train), len(model.columns))), []
-            for member in model.members:
-                predicted[test] = model.predict(member, train, inner, test, self.seed)
-                errors.append(model.errors(predicted)[test])
+            for member in list(model.members):
+                try:
+                    predicted[test] = model.checked_predict(member, train, inner, test, self.seed)
+                except Exception as error:
+                    self._drop(member, model, error)
+                else:
+                    errors.append(model.errors(predicted)[test])
             shares = stack_weights(np.array(errors), train.weights[test])
         shares[shares < min(_LEAST_WEIGHT, shares.max())] = 0
         return [(m, s) for m, s in zip(model.members, shares / shares.sum(), strict=True) if s]
+
+    def _drop(self, member: Member, model: RegressionModel, error: Exception) -> None:
+        """Take a failed member out of this one stack, unless it is the last."""
+        if len(model.members) == 1:
+            raise error
+        model.members.remove(member)
+        reason = f"{type(error).__name__}: {error}"
+        self.failures.setdefault(member.name, f"{member.name} failed on the {model.role}: {reason}")

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -27,12 +27,25 @@ class Model(ABC):
     label: str  # an arm's label, or ALL_ARMS
     columns: list[int]  # of the nuisance
     members: list[Member]
+    # What failed in the stacks that `predict` itself fits, by member.
+    inner_failures: dict[str, str] = field(default_factory=dict, kw_only=True)
 
     @abstractmethod
     def predict(
         self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
     ) -> FloatArray:
         """Fit `member` on the training rows and return test rows × `columns`."""
+
+    def checked_predict(
+        self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
+    ) -> FloatArray:
+        """`predict`, refusing anything but a finite number for each row and column."""
+        predicted = self.predict(member, sample, train, test, seed)
+        if predicted.shape != (expected := (len(test), len(self.columns))):
+            raise ValueError(f"predictions have shape {predicted.shape}, not {expected}.")
+        if n_bad := np.count_nonzero(~np.isfinite(predicted)):
+            raise ValueError(f"{n_bad:,} predictions are NaN or infinite.")
+        return predicted
 
     def errors(self, predicted: FloatArray) -> FloatArray:
         """Return the errors of a member's predictions, and zero where there is no target."""

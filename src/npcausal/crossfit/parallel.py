@@ -67,7 +67,8 @@ def held_out_predictions(
     # A later pass over the same models must not meet, and report, the same failure again.
     for model, kept in predictions.items():
         model.members[:] = [m for m in model.members if m.name in kept or m.name not in failures]
-    for failure in failures.values():
+    inner = {name: why for model in models for name, why in model.inner_failures.items()}
+    for failure in (inner | failures).values():
         warn(f"A member was dropped from the stack. {failure}")
 
 
@@ -148,12 +149,7 @@ def _fit_fold(
     with one_thread():
         for member in (member for member in model.members if member.name in names):
             try:
-                predicted = model.predict(member, sample, train, test, seed)
-                if predicted.shape != (expected := (len(test), len(model.columns))):
-                    raise ValueError(f"predictions have shape {predicted.shape}, not {expected}.")
-                if n_bad := np.count_nonzero(~np.isfinite(predicted)):
-                    raise ValueError(f"{n_bad:,} predictions are NaN or infinite.")
-                results[member.name] = predicted
+                results[member.name] = model.checked_predict(member, sample, train, test, seed)
             except Exception as error:
                 arm = "" if model.label == ALL_ARMS else f", arm {model.label!r}"
                 failure = LearnerError(

@@ -44,7 +44,9 @@ def nuisances(s: Sample) -> Mapping[str, Request]:
     labels = ("mu", "m", *(f"node {position}" for position in range(len(at))))
     requests: dict[str, Request] = {
         "mu": WithinFold(partial(_outcome, nodes=at), labels, "outcome"),
-        "pi": WithinFold(_dose, ("ratio", "unreached", "score", "mean"), "treatment", ("density",)),
+        "pi": WithinFold(
+            _dose, ("ratio", "unreached", "score", "mean"), "treatment", other_roles=("density",)
+        ),
     }
     if not s.observed.all():
         requests["omega"] = WithinFold(_response, ("",), "missingness")
