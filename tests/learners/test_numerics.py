@@ -1,5 +1,7 @@
 """The learners' numerical parts, against brute force."""
 
+import weakref
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,6 +9,7 @@ from hypothesis import strategies as st
 
 from npcausal.learners.knots import Knots
 from npcausal.learners.smooth_features import Nystroem, Waves
+from npcausal.learners.spline_search import SplineSearch
 from npcausal.learners.stacking import contenders, stack_weights
 from npcausal.learners.stepwise import stepwise
 from npcausal.learners.terms import Factor, Shape, TermValues
@@ -102,3 +105,12 @@ def test_many_targets_score_as_they_do_one_at_a_time(n_targets, monkeypatch):
     scores, _ = Knots(x, weights, 16).best_factors(*arguments)
     monkeypatch.setattr("npcausal.learners.knots._MANY_TARGETS", n_targets + 1)
     assert scores == pytest.approx(Knots(x, weights, 16).best_factors(*arguments)[0], rel=1e-4)
+
+
+def test_a_finished_spline_search_frees_its_arrays_at_once():
+    x = np.random.default_rng(0).normal(size=(200, 2))
+    search = SplineSearch(x, np.abs(x[:, :1]), np.ones(200), 0, 2, logistic=False)
+    assert search.run()
+    factors = weakref.ref(search.values)
+    del search
+    assert factors() is None

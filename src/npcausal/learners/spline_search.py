@@ -84,6 +84,8 @@ class SplineSearch:
             unscreened = any(parent not in self.promise for parent in self._parents())
             if idle >= 1 + unscreened:
                 break
+        # The caches refer back to the search, and would keep its arrays until a garbage collection.
+        del self.cost, self.parts
         return list(visited)[1 + self.n_forced :]
 
     def _working_residuals(self) -> tuple[FloatArray, FloatArray, float]:
