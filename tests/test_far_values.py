@@ -18,6 +18,9 @@ def assert_barely_moved(fit, data):
     for name in clean:
         assert spoiled[name].est == pytest.approx(clean[name].est, abs=clean[name].se)
         assert spoiled[name].se == pytest.approx(clean[name].se, rel=0.5)
+    # The weights alone can rescue an estimate, so check that the outcome model still sees x.
+    before, after = (each.nuis.filter(regex="^mu") for each in (clean, spoiled))
+    assert (after - before).abs().median().max() < 0.1
 
 
 def test_dose_response_curve():
