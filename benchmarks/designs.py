@@ -1,4 +1,4 @@
-"""The coverage designs: twelve on which the defaults were tuned, joined by six held out."""
+"""The coverage designs: thirteen on which the defaults were tuned, joined by five held out."""
 
 from dataclasses import replace
 
@@ -103,6 +103,27 @@ def varying_effects(u: Array, _: np.random.Generator) -> Units:
     return two_arms(x, propensity, 0.5 * x[:, 0] + np.cos(x[:, 1]) + 0.5 * x[:, 4], effect)
 
 
+def _step_surface(x: Array, rng: np.random.Generator) -> Array:
+    """Random steps, boxes and slopes that switch on at a threshold; its variance is near one."""
+    surface = np.zeros(len(x))
+    for _ in range(4):
+        columns = x[:, rng.choice(x.shape[1], size=5, replace=False)]
+        steps = np.sign(columns[:, :4] - rng.uniform(-0.8, 0.8, size=4))
+        terms = [steps[:, 0], steps[:, 1] * steps[:, 2], (steps[:, 3] > 0) * columns[:, 4]]
+        sizes = rng.choice([-1, 1], size=3) * rng.uniform(0.5, 1.5, size=3) * [0.35, 0.22, 0.35]
+        surface += np.column_stack(terms) @ sizes
+    return surface
+
+
+def step_surfaces(u: Array, rng: np.random.Generator) -> Units:
+    """Treatment and outcome share steps and interactions on covariates correlated 0.4."""
+    width = u.shape[1]
+    x = ndtri(u) @ np.linalg.cholesky(0.6 * np.eye(width) + 0.4).T
+    shared, own = _step_surface(x, rng), _step_surface(x, rng)
+    propensity = np.clip(expit(0.7 * shared), 0.07, 0.93)
+    return two_arms(x, propensity, shared + 0.5 * own, 1 + 0.25 * shared)
+
+
 TUNING_DESIGNS = (
     Design("nie_wager_a", nie_wager_a, 6),
     Design("nie_wager_b", nie_wager_b, 6, one_sided=True),
@@ -116,6 +137,7 @@ TUNING_DESIGNS = (
     Design("rare_outcome", rare_outcome, 6, outcome=binary_outcome),
     Design("heavy_tails", heavy_tails, 6, outcome=student_outcome),
     Design("varying_effects", varying_effects, 6, one_sided=True),
+    Design("step_surfaces", step_surfaces, 10, random_surface=True),
 )
 
 DESIGNS: dict[str, Design] = {design.name: design for design in TUNING_DESIGNS + HELD_OUT_DESIGNS}

@@ -69,32 +69,10 @@ def randomised_trial(u: Array, _: np.random.Generator) -> Units:
     return two_arms(x, np.full(len(x), 2 / 3), baseline, 0.3 + 1.5 * bump)
 
 
-def _step_surface(x: Array, rng: np.random.Generator) -> Array:
-    """Random steps, boxes and slopes that switch on at a threshold; its variance is near one."""
-    surface = np.zeros(len(x))
-    for _ in range(4):
-        columns = x[:, rng.choice(x.shape[1], size=5, replace=False)]
-        steps = np.sign(columns[:, :4] - rng.uniform(-0.8, 0.8, size=4))
-        terms = [steps[:, 0], steps[:, 1] * steps[:, 2], (steps[:, 3] > 0) * columns[:, 4]]
-        sizes = rng.choice([-1, 1], size=3) * rng.uniform(0.5, 1.5, size=3) * [0.35, 0.22, 0.35]
-        surface += np.column_stack(terms) @ sizes
-    return surface
-
-
-def step_surfaces(u: Array, rng: np.random.Generator) -> Units:
-    """Treatment and outcome share steps and interactions on covariates correlated 0.4."""
-    width = u.shape[1]
-    x = ndtri(u) @ np.linalg.cholesky(0.6 * np.eye(width) + 0.4).T
-    shared, own = _step_surface(x, rng), _step_surface(x, rng)
-    propensity = np.clip(expit(0.7 * shared), 0.07, 0.93)
-    return two_arms(x, propensity, shared + 0.5 * own, 1 + 0.25 * shared)
-
-
 HELD_OUT_DESIGNS = (
     Design("nie_wager_d", nie_wager_d, 6, held_out=True),
     Design("kang_schafer_original", kang_schafer, 4, held_out=True, linear=True),
     Design("skewed_categorical", skewed_categorical, 7, held_out=True, one_sided=True),
     Design("three_arms", three_arms, 6, held_out=True, estimands=("ate",)),
     Design("randomised_trial", randomised_trial, 8, held_out=True, one_sided=True),
-    Design("step_surfaces", step_surfaces, 10, held_out=True, random_surface=True),
 )

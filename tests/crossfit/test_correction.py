@@ -66,6 +66,15 @@ def test_one_discrete_covariate_gives_the_stratified_estimate():
     assert abs(effect.est - np.bincount(x) @ cells / 5000) < 0.2 * effect.se
 
 
+def test_removes_confounding_by_a_box_that_waves_would_blur():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(4000, 10))
+    box = (x[:, 0] > 0.3) & (x[:, 1] < 0.5) & (x[:, 2] > -0.4)
+    a = rng.binomial(1, 0.3 + 0.5 * box)
+    effect = ate(a + 4 * box + rng.normal(size=4000), a, x, **LINEAR).effect
+    assert abs(effect.est - 1) < 0.12
+
+
 def test_known_propensities_leave_nothing_to_correct():
     y, a, x = bent_confounding(500, 0)
     keywords = {"outcome_learner": LinearRegression(), "ps": 0.5}

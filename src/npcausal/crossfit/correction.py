@@ -18,6 +18,7 @@ from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.crossfit.light_ridge import left_out_groups, penalties, solve_ridge
 from npcausal.data.sample import Sample
 from npcausal.learners.series import SeriesBasis
+from npcausal.learners.suspects import WithSuspects
 
 _MOST_FEATURES, _FEATURES_PER_ROW = 500, 0.6
 # Features that the arms do not share, over all arms.
@@ -27,20 +28,31 @@ _BLOCK_ROWS = 4096
 _MOST_WORK = 2e10
 
 
-def correction_basis(sample: Sample, arms: IntArray) -> SeriesBasis:
+def smooth_basis(sample: Sample, arms: IntArray) -> SeriesBasis:
     """Build a basis that favours the covariates which predict the arms or the outcome."""
     n = len(sample)
     size = int(min(_FEATURES_PER_ROW * n + 2, _MOST_FEATURES, max(np.sqrt(_MOST_WORK / n), 100)))
-    outcome = np.where(sample.observed, sample.y, np.nanmean(sample.y))
-    in_arm = arms[:, None] == np.arange(arms.max() + 1)
-    targets = np.column_stack([outcome, in_arm[:, 1:] if in_arm.shape[1] == 2 else in_arm])
+    in_arm = np.eye(arms.max() + 1)[arms]
+    targets = np.column_stack(
+        [_filled_outcome(sample), in_arm[:, 1:] if arms.max() == 1 else in_arm]
+    )
     return SeriesBasis(sample.x.varying, targets, sample.weights, size)
+
+
+def correction_basis(sample: Sample, arms: IntArray) -> WithSuspects:
+    """The smooth basis, with the jumps and interactions that the outcome suggests."""
+    series = smooth_basis(sample, arms)
+    return WithSuspects(series, sample.x.varying, _filled_outcome(sample), arms, sample.weights)
+
+
+def _filled_outcome(sample: Sample) -> FloatArray:
+    return np.where(sample.observed, sample.y, np.nanmean(sample.y))
 
 
 def second_order_terms(
     residuals: FloatArray,
     slopes: Mapping[tuple[str, int], FloatArray],
-    basis: SeriesBasis,
+    basis: WithSuspects,
     sample: Sample,
 ) -> dict[tuple[str, int], FloatArray]:
     """Return what to add to a score for each of its slopes, keyed by score and column.
@@ -95,7 +107,7 @@ def second_order_terms(
 class _ArmDesign:
     """The basis, shared by the arms, followed by each arm's own copy of its leading features."""
 
-    def __init__(self, basis: SeriesBasis, in_arm: BoolArray) -> None:
+    def __init__(self, basis: WithSuspects, in_arm: BoolArray) -> None:
         self.in_arm = in_arm
         n_arms, self.shared = in_arm.shape[1], len(basis.prior)
         self.own = min(max(_UNSHARED_FEATURES // n_arms, 1), self.shared)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
-from npcausal.crossfit.correction import correction_basis
+from npcausal.crossfit.correction import smooth_basis
 from npcausal.crossfit.light_ridge import left_out_groups, penalties, solve_ridge
 from npcausal.data.sample import Sample
 
@@ -17,7 +17,7 @@ def probability_error(
     would not do: those fits saw this row's event, and so does the score that Δ̂ multiplies, which
     would add a bias of its own.
     """
-    basis, x, weights = correction_basis(sample, events), sample.x.varying, sample.weights
+    basis, x, weights = smooth_basis(sample, events), sample.x.varying, sample.weights
     groups = left_out_groups(sample.units)
     grams, moments = [], []
     for rows in groups:

@@ -11,7 +11,7 @@ from npcausal.crossfit.folds import rows_by_fold
 from npcausal.crossfit.models import RegressionModel
 from npcausal.crossfit.record import Split
 from npcausal.data.sample import Sample
-from npcausal.learners.series import SeriesBasis
+from npcausal.learners.suspects import WithSuspects
 
 # Scores are linear, or piecewise linear, in a regression, so any small step finds their slopes.
 _STEP = 1e-3
@@ -22,7 +22,7 @@ def score_split(
     sample: Sample,
     split: Split,
     corrected: Mapping[str, list[RegressionModel]],
-    basis: SeriesBasis | None,
+    basis: WithSuspects | None,
 ) -> dict[str, FloatArray]:
     """Score each fold's rows. `corrected` names the regressions to correct, with their models."""
     folds = [(rows, sample.take(rows)) for rows in rows_by_fold(split.folds)]

@@ -13,17 +13,21 @@ from npcausal.learners.stepwise import stepwise
 from npcausal.learners.terms import Factor, Shape, Term, TermValues, flips, splits, times
 
 
-class _Effort(NamedTuple):
+class Effort(NamedTuple):
+    """How long and how leniently to search."""
+
     rounds: int
     parents: int  # screened in a round
     shortlist: int  # products rescored in a round
     rows_per_bin: int
+    strictness: float = 1.0  # multiplies every cost
+    most_terms: int = 150
 
 
 # A class label says less than a measurement does, so a longer search would find little more.
-_LEAST_SQUARES, _LOGISTIC = _Effort(20, 24, 40, 30), _Effort(5, 8, 16, 60)
+_LEAST_SQUARES, _LOGISTIC = Effort(20, 24, 40, 30), Effort(5, 8, 16, 60)
 _ADDED_PER_ROUND = 24
-_MOST_TERMS, _MOST_FACTORS = 150, 3
+_MOST_FACTORS = 3
 _MOST_BINS = 128
 # Columns tried as parents before they are in the model.
 _SEEDS = 12
@@ -50,12 +54,13 @@ class SplineSearch:
         n_forced: int,
         n_columns: int,
         logistic: bool,
+        effort: Effort | None = None,
     ) -> None:
         columns = np.ascontiguousarray(x.T, dtype="f")
         self.n, self.n_forced, self.logistic = weights.sum(), n_forced, logistic
         self.targets, self.weights = np.ascontiguousarray(targets.T), weights
         self.values = TermValues(columns)
-        self.effort = _LOGISTIC if logistic else _LEAST_SQUARES
+        self.effort = effort or (_LOGISTIC if logistic else _LEAST_SQUARES)
         n_bins = int(np.clip(self.n / self.effort.rows_per_bin, 8, _MOST_BINS))
         self.knots = Knots(columns, weights, n_bins)
         self.column_cost = 2 * np.log(n_columns) + 1.3
@@ -111,7 +116,7 @@ class SplineSearch:
             + _INTERACTION_COST * (degree - 1)
             + _POWER_COST * (len(term) - degree)
         )
-        return cost + 2 * (len(self.targets) - 1)
+        return self.effort.strictness * cost + 2 * (len(self.targets) - 1)
 
     def _parts(self, term: Term) -> list[Term]:
         """The term, its parts and its complements, where they have room for another factor."""
@@ -181,7 +186,7 @@ class SplineSearch:
             local_noise, noise, noise * _MOST_INFLATION
         )
         costs[: 1 + self.n_forced] = -np.inf
-        room = int(min(_MOST_TERMS, self.n / 4)) - n_start
+        room = int(min(self.effort.most_terms, self.n / 4)) - n_start
         kept, coefficients = stepwise(gram, moments, n_start, costs, min(_ADDED_PER_ROUND, room))
         self.terms = [term for term, keep in zip(terms, kept, strict=True) if keep]
         self.fitted = (coefficients.T / norms[kept]).astype("f") @ basis[kept] / root_weights
