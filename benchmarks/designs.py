@@ -1,4 +1,4 @@
-"""The coverage designs: thirteen on which the defaults were tuned, joined by five held out."""
+"""The coverage designs: thirteen on which the defaults were tuned, joined by six held out."""
 
 from dataclasses import replace
 

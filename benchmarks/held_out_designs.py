@@ -69,10 +69,25 @@ def randomised_trial(u: Array, _: np.random.Generator) -> Units:
     return two_arms(x, np.full(len(x), 2 / 3), baseline, 0.3 + 1.5 * bump)
 
 
+def _tree(u: Array, depth: int, rng: np.random.Generator) -> Array:
+    """A random regression tree with standard normal leaves."""
+    if depth == 0:
+        return np.full(len(u), rng.standard_normal())
+    goes_left = u[:, rng.integers(u.shape[1])] < rng.uniform(0.25, 0.75)
+    return np.where(goes_left, _tree(u, depth - 1, rng), _tree(u, depth - 1, rng))
+
+
+def random_trees(u: Array, rng: np.random.Generator) -> Units:
+    """Treatment and outcome share a sum of three trees of depth three."""
+    shared, own = (sum(_tree(u, 3, rng) for _ in range(3)) / np.sqrt(3) for _ in range(2))
+    return two_arms(u, 0.08 + 0.84 * expit(0.8 * shared), shared + 0.5 * own, 1.0)
+
+
 HELD_OUT_DESIGNS = (
     Design("nie_wager_d", nie_wager_d, 6, held_out=True),
     Design("kang_schafer_original", kang_schafer, 4, held_out=True, linear=True),
     Design("skewed_categorical", skewed_categorical, 7, held_out=True, one_sided=True),
     Design("three_arms", three_arms, 6, held_out=True, estimands=("ate",)),
     Design("randomised_trial", randomised_trial, 8, held_out=True, one_sided=True),
+    Design("random_trees", random_trees, 8, held_out=True, random_surface=True),
 )
