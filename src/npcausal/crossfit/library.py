@@ -10,6 +10,7 @@ from sklearn import config_context
 from sklearn.utils import get_tags
 
 from npcausal._typing import FloatArray, IntArray, Learner
+from npcausal._weights import as_frequencies
 from npcausal.crossfit.cloning import (
     keep_clusters_whole,
     routes_weights,
@@ -125,8 +126,7 @@ def fit_clone(learner: Learner, x: Any, target: Any, units: Units, seed: int) ->
         keep_clusters_whole(model, target, units.clusters)
     keywords, routed = {}, is_weighted(units) and routes_weights(model)
     if is_weighted(units):
-        # Learners read weights as frequencies, so these sum to the effective sample size.
-        weights = units.weights * units.weights.sum() / np.sum(units.weights**2)
+        weights = as_frequencies(units.weights)
         keywords["sample_weight" if routed else str(weight_keyword(model))] = weights
     # Routing that was switched on for other work would refuse weights that nobody requested.
     with config_context(enable_metadata_routing=routed):

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 from npcausal._typing import FloatArray, IntArray
+from npcausal._weights import effective_size
 from npcausal.data.sample import Units
-from npcausal.inference.variance import effective_size
 
 _GROUPS = 10
 

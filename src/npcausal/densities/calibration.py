@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
+from npcausal._weights import effective_size
 from npcausal.densities.fitted import Nodes
 from npcausal.densities.frame import Frame
 from npcausal.densities.ties import distinct_values
@@ -43,7 +44,7 @@ def cell_factors(
     nodes: Nodes, points: FloatArray, weights: FloatArray
 ) -> Callable[[FloatArray], FloatArray]:
     """The function that multiplies the density behind `nodes`: data share over model share."""
-    cells = divide(points, weights.sum() ** 2 / (weights @ weights))
+    cells = divide(points, effective_size(weights))
     observed = np.bincount(cells.locate(points), weights / weights.sum(), len(cells))
     modelled = np.bincount(cells.locate(nodes.points), nodes.masses, len(cells))
     one_point = 1 / len(points)  # added to both, so that an empty cell is left alone
@@ -51,10 +52,10 @@ def cell_factors(
     return lambda at: factors[cells.locate(at)]
 
 
-def divide(points: FloatArray, effective_size: float) -> Cells:
+def divide(points: FloatArray, n: float) -> Cells:
     """Cells that hold about equal numbers of the points."""
     # About √n/2 cells: ever less bias, at a variance that vanishes beside the first-order one.
-    depth = int(np.clip(np.round(np.log2(np.sqrt(effective_size) / 2)), 1, _DEEPEST))
+    depth = int(np.clip(np.round(np.log2(np.sqrt(n) / 2)), 1, _DEEPEST))
     frame = Frame.of(points)
     axes = [distinct_values(column) for column in frame.standardise(points).T]
     # Cutting only between distinct values keeps rounded data whole, each in its own interval.

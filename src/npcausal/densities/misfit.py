@@ -14,6 +14,7 @@ import numpy as np
 from scipy.special import gammaincc
 
 from npcausal._typing import FloatArray
+from npcausal._weights import effective_size
 from npcausal.densities.halves import independent_halves
 from npcausal.densities.joint import Blend, Copula, Slanted, fit_joint
 from npcausal.densities.mixture import Mixture
@@ -62,7 +63,7 @@ def _is_strained(points: FloatArray, weights: FloatArray, rng: np.random.Generat
     mixture = form.mixture if isinstance(form, Copula) else form
     if isinstance(mixture, Mixture):
         # Gaussians side by side tile a shape. Apart they are modes, and nested they are tails.
-        is_few = weights.sum() ** 2 / (weights @ weights) < _FEW_ROWS
+        is_few = effective_size(weights) < _FEW_ROWS
         return (
             len(mixture.shares) >= (2 if is_few else 3)
             and mixture.separation > _LEAST_SEPARATION

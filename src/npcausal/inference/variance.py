@@ -81,11 +81,6 @@ def row_shares(units: Units) -> FloatArray:
     return units.weights / units.weights.sum()
 
 
-def effective_size(weights: FloatArray) -> float:
-    """Kish's number of equally weighted rows whose mean would be as precise."""
-    return float(weights.sum() ** 2 / np.sum(weights**2))
-
-
 def norm(terms: FloatArray) -> FloatArray:
     """Root sum of squares along the last axis, where the squares themselves may overflow."""
     largest = np.abs(terms).max(axis=-1)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from npcausal._subsample import some_rows
 from npcausal._typing import FloatArray, IntArray
+from npcausal._weights import as_frequencies
 from npcausal.learners.base import standardisation
 from npcausal.learners.screening import leading_columns
 from npcausal.learners.series import SeriesBasis
@@ -33,8 +34,7 @@ class WithSuspects:
         self.series = series
         self.mean, self.scale = standardisation(x, weights)
         rows = some_rows(len(x), _MOST_ROWS)
-        x, weights = (x[rows] - self.mean) / self.scale, weights[rows]
-        weights = weights * weights.sum() / np.sum(weights**2)
+        x, weights = (x[rows] - self.mean) / self.scale, as_frequencies(weights[rows])
         # In order of appearance, so that the groups' labels cannot matter.
         codes, present = pd.factorize(groups[rows])
         indicators = np.eye(len(present))[codes, 1:]
