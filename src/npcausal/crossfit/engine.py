@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
@@ -17,10 +18,13 @@ from npcausal.crossfit.plan import check_arm_sizes, plan_models
 from npcausal.crossfit.pooling import inner_stack_weights, pool
 from npcausal.crossfit.propensity import lower_bounds
 from npcausal.crossfit.record import Split
-from npcausal.crossfit.scoring import score_split
+from npcausal.crossfit.scoring import mean_scores, score_split
+from npcausal.crossfit.targeting import target_split
 from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
 from npcausal.influence.protocol import Estimand, Propensity
+
+Method: TypeAlias = Literal["onestep", "tmle"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,9 +37,15 @@ class CrossFit:
 
 
 def cross_fit(
-    estimand: Estimand, sample: Sample, options: Options, **score_keywords: object
+    estimand: Estimand,
+    sample: Sample,
+    options: Options,
+    method: Method = "onestep",
+    **score_keywords: object,
 ) -> CrossFit:
     """Estimate `estimand` on `sample`. Everything that can be refused is, before the first fit."""
+    if not isinstance(method, str) or method not in get_args(Method):
+        raise ValueError(f"method must be one of {get_args(Method)}; got {method!r:.60}.")
     rng = np.random.default_rng(options.random_state)
     requests = estimand.nuisances(sample)
     models = [
@@ -53,7 +63,9 @@ def cross_fit(
     weights = None
     splits: list[Split] = []
     scores: list[dict[str, FloatArray]] = []
+    plugins: list[dict[str, float]] = []
     score = partial(estimand.score, **score_keywords)
+    plugin = partial(getattr(estimand, "plugin", lambda *_, **__: {}), **score_keywords)
     with one_thread():
         if options.nsplits == 1:
             # In-sample predictions would flatter any calibration.
@@ -65,9 +77,17 @@ def cross_fit(
             split = Split(plans[repeat][0], pool(requests, predictions, sample, options, weights))
             if repeat == 0:
                 notes = check_overlap(requests, split.nuisances, sample, options)
+            plugins.append(mean_scores(plugin, sample, split))
+            if method == "tmle":
+                parts = estimand.targeting(sample, **split.values)  # type: ignore[attr-defined]
+                split, values = target_split(score, plugin, parts, sample, split, corrected, basis)
+            else:
+                values = score_split(score, sample, split, corrected, basis)
             splits.append(split)
-            scores.append(score_split(score, sample, split, corrected, basis))
+            scores.append(values)
         means = score_means(scores, sample)
+        for name in plugins[0]:
+            means[name] = means[name].with_plugin([each[name] for each in plugins])
         if options.nsplits == 1 and models:
             notes.append(
                 "With nsplits=1 each row is scored by models fitted on it. Intervals are valid "

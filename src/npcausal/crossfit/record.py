@@ -32,3 +32,8 @@ class Split:
 
     folds: IntArray
     nuisances: Mapping[str, HeldOut]
+
+    @property
+    def values(self) -> dict[str, FloatArray]:
+        """Each nuisance as the scores use it."""
+        return {name: nuisance.values for name, nuisance in self.nuisances.items()}

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
+from typing import TypeAlias
 
 import numpy as np
 
-from npcausal._typing import FloatArray
+from npcausal._typing import FloatArray, IntArray
 from npcausal.crossfit.correction import second_order_terms
 from npcausal.crossfit.folds import rows_by_fold
 from npcausal.crossfit.models import RegressionModel
@@ -16,25 +17,39 @@ from npcausal.learners.suspects import WithSuspects
 # Scores are linear, or piecewise linear, in a regression, so any small step finds their slopes.
 _STEP = 1e-3
 
+Score: TypeAlias = Callable[..., Mapping[str, FloatArray]]
+Scorer: TypeAlias = Callable[[Mapping[str, FloatArray]], dict[str, FloatArray]]
+
+
+def by_fold(score: Score, sample: Sample, folds: IntArray) -> Scorer:
+    """Return a function from nuisance values to scores, which calls `score` once for each fold."""
+    tests = [(rows, sample.take(rows)) for rows in rows_by_fold(folds)]
+
+    def scores_at(nuisances: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
+        scores: dict[str, FloatArray] = defaultdict(lambda: np.empty(len(sample)))
+        for rows, test in tests:
+            for name, values in score(test, **{k: v[rows] for k, v in nuisances.items()}).items():
+                scores[name][rows] = values
+        return dict(scores)
+
+    return scores_at
+
+
+def mean_scores(score: Score, sample: Sample, split: Split) -> dict[str, float]:
+    """The mean of each score, with no correction."""
+    scores = by_fold(score, sample, split.folds)(split.values)
+    return {name: float(np.average(each, weights=sample.weights)) for name, each in scores.items()}
+
 
 def score_split(
-    score: Callable[..., Mapping[str, FloatArray]],
+    score: Score,
     sample: Sample,
     split: Split,
     corrected: Mapping[str, list[RegressionModel]],
     basis: WithSuspects | None,
 ) -> dict[str, FloatArray]:
     """Score each fold's rows. `corrected` names the regressions to correct, with their models."""
-    folds = [(rows, sample.take(rows)) for rows in rows_by_fold(split.folds)]
-    held_out = {name: nuisance.values for name, nuisance in split.nuisances.items()}
-
-    def scores_at(nuisances: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
-        scores: dict[str, FloatArray] = defaultdict(lambda: np.empty(len(sample)))
-        for rows, test in folds:
-            for name, values in score(test, **{k: v[rows] for k, v in nuisances.items()}).items():
-                scores[name][rows] = values
-        return dict(scores)
-
+    scores_at, held_out = by_fold(score, sample, split.folds), split.values
     plain = scores_at(held_out)
     result = dict(plain)
     for nuisance, models in corrected.items():

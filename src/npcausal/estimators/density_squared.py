@@ -90,6 +90,7 @@ def integrated_density_squared(z: Columns, **options: Any) -> Fit:
     estimand = SimpleNamespace(
         nuisances=partial(density_squared.nuisances, calibrate=calibrate),
         score=density_squared.score,
+        plugin=density_squared.plugin,
         finish=density_squared.finish,
     )
     fitted = cross_fit(estimand, sample, settings)
@@ -98,5 +99,6 @@ def integrated_density_squared(z: Columns, **options: Any) -> Fit:
         rng = np.random.default_rng(settings.random_state)
         paired = estimate_if_misfit(estimates[name], sample, settings.repeats, rng)
         if paired is not None:
-            estimates, notes = {name: paired}, [*notes, _FROM_PAIRS]
+            estimates = {name: paired.with_plugin(estimates[name].plugin)}
+            notes = [*notes, _FROM_PAIRS]
     return Fit(name, estimates, sample, fitted.splits, settings.ci_level, notes=notes)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from npcausal._typing import Columns
-from npcausal.crossfit.engine import cross_fit
+from npcausal.crossfit.engine import Method, cross_fit
 from npcausal.crossfit.options import Options
 from npcausal.data.sample import Sample
 from npcausal.estimators.shared import sample_from, shared_keywords
@@ -21,7 +21,9 @@ _UNUSED = ("instrument_learner", "density_learner")
 
 
 @shared_keywords(without=_UNUSED)
-def ate(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
+def ate(
+    y: Columns, a: Columns, x: Columns = None, *, method: Method = "onestep", **options: Any
+) -> EffectFit:
     """Estimate the mean outcome under each arm, and every contrast between arms.
 
     The estimand is E{Y(a)} = E{E(Y | X, A=a)}. It is the mean outcome had everyone been given
@@ -37,6 +39,9 @@ def ate(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
         The treatment, with two or more arms.
     x : array, frame or list of column names, optional
         Covariates measured before treatment: numbers, text, categories or dates, with gaps.
+    method : {"onestep", "tmle"}, default "onestep"
+        How the plug-in estimate is corrected. Targeting keeps each mean inside the outcome's
+        range; the two agree in large samples.
     **options
 
     Returns
@@ -62,11 +67,13 @@ def ate(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
     settings = Options(**options)
     sample = sample_from(y, a, x, settings)
     headline = f"E{{Y({sample.arms[-1]})-Y({sample.arms[0]})}}"
-    return _effect_fit("Average treatment effect", on_everyone, sample, settings, headline)
+    return _effect_fit("Average treatment effect", on_everyone, sample, settings, method, headline)
 
 
 @shared_keywords(without=_UNUSED)
-def att(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
+def att(
+    y: Columns, a: Columns, x: Columns = None, *, method: Method = "onestep", **options: Any
+) -> EffectFit:
     """Estimate the average effect of treatment on those who were treated.
 
     The estimand is E{Y − Y(0) | A=1} = E{Y − E(Y | X, A=0) | A=1}. It assumes no unmeasured
@@ -82,6 +89,9 @@ def att(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
         The treatment, with two arms.
     x : array, frame or list of column names, optional
         Covariates measured before treatment.
+    method : {"onestep", "tmle"}, default "onestep"
+        How the plug-in estimate is corrected. Targeting keeps each mean inside the outcome's
+        range; the two agree in large samples.
     **options
 
     Returns
@@ -102,11 +112,13 @@ def att(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
     """
     settings = Options(**options)
     sample = sample_from(y, a, x, settings, two_arms="att")
-    return _effect_fit("Average effect on the treated", on_treated, sample, settings)
+    return _effect_fit("Average effect on the treated", on_treated, sample, settings, method)
 
 
 @shared_keywords(without=_UNUSED)
-def atc(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
+def atc(
+    y: Columns, a: Columns, x: Columns = None, *, method: Method = "onestep", **options: Any
+) -> EffectFit:
     """Estimate the average effect that treatment would have had on the controls.
 
     The estimand is E{Y(1) − Y | A=0} = E{E(Y | X, A=1) − Y | A=0}. It assumes no unmeasured
@@ -121,6 +133,9 @@ def atc(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
         The treatment, with two arms.
     x : array, frame or list of column names, optional
         Covariates measured before treatment.
+    method : {"onestep", "tmle"}, default "onestep"
+        How the plug-in estimate is corrected. Targeting keeps each mean inside the outcome's
+        range; the two agree in large samples.
     **options
 
     Returns
@@ -141,7 +156,7 @@ def atc(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
     """
     settings = Options(**options)
     sample = sample_from(y, a, x, settings, two_arms="atc")
-    return _effect_fit("Average effect on the controls", on_controls, sample, settings)
+    return _effect_fit("Average effect on the controls", on_controls, sample, settings, method)
 
 
 @shared_keywords(without=_UNUSED)
@@ -185,18 +200,27 @@ def ato(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
 
 
 def _effect_fit(
-    title: str, estimand: Estimand, sample: Sample, options: Options, effect: str | None = None
+    title: str,
+    estimand: Estimand,
+    sample: Sample,
+    options: Options,
+    method: Method = "onestep",
+    effect: str | None = None,
 ) -> EffectFit:
-    fitted = cross_fit(estimand, sample, options)
+    fitted = cross_fit(estimand, sample, options, method)
     mean_rows = list(fitted.estimates)[: len(sample.arms)]
     notes = [*fitted.notes, *_constant_outcome_notes(sample)]
     if sample.binary_outcome and any(not 0 <= fitted.estimates[r].est <= 1 for r in mean_rows):
-        notes.append("A risk is estimated outside [0, 1]: its arm has too few of one outcome.")
+        remedy = "" if estimand is on_overlap else ' method="tmle" keeps it inside.'
+        notes.append(
+            f"A risk is estimated outside [0, 1]: its arm has too few of one outcome.{remedy}"
+        )
     if estimand is on_treated:
         mean_rows.reverse()
     if estimand in (on_treated, on_controls) and sample.arms != ("0", "1"):
         notes = [f"A=1 is {sample.arms[1]!r} and A=0 is {sample.arms[0]!r}.", *notes]
     means = dict(zip(sample.arms, mean_rows, strict=True))
+    title += " (TMLE)" * (method == "tmle")
     return EffectFit(
         title, fitted.estimates, sample, fitted.splits, options.ci_level, effect, notes, means=means
     )

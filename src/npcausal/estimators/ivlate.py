@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from npcausal._typing import Columns
-from npcausal.crossfit.engine import cross_fit
+from npcausal.crossfit.engine import Method, cross_fit
 from npcausal.crossfit.options import Options
 from npcausal.data.sample import Sample
 from npcausal.estimators.shared import sample_from, shared_keywords
@@ -17,7 +17,14 @@ from npcausal.results.iv_fit import IVFit
 
 @shared_keywords(without=("density_learner",))
 def ivlate(
-    y: Columns, a: Columns, z: Columns, x: Columns = None, *, project01: bool = True, **options: Any
+    y: Columns,
+    a: Columns,
+    z: Columns,
+    x: Columns = None,
+    *,
+    project01: bool = True,
+    method: Method = "onestep",
+    **options: Any,
 ) -> IVFit:
     """Estimate the effect among compliers, and the instrument's strength and sharpness.
 
@@ -39,6 +46,9 @@ def ivlate(
         Covariates measured before the instrument.
     project01 : bool, default True
         Make the fitted probabilities of treatment lie in [0, 1] and be monotone in `z`.
+    method : {"onestep", "tmle"}, default "onestep"
+        How the plug-in estimate is corrected. Targeting keeps the mean outcome and treatment at
+        each level of `z` inside their ranges; the two agree in large samples.
     **options
 
     Returns
@@ -63,12 +73,12 @@ def ivlate(
     check_instrument_arguments("ivlate", z, project01)
     sample = sample_from(y, a, x, settings, z=z, two_arms="ivlate")
     with np.errstate(divide="ignore", invalid="ignore"):  # sharpness is 0/0 under full compliance
-        fitted = cross_fit(estimand, sample, settings, project01=project01)
+        fitted = cross_fit(estimand, sample, settings, method, project01=project01)
     estimates = dict(fitted.estimates)
     if len(_levels_with_one_arm(sample)) == 2:
         estimates["Sharpness"] *= np.nan  # rounding can turn 0/0 into any number
     notes = [*_compliance_notes(sample, estimates), *fitted.notes]
-    title = "Local average treatment effect"
+    title = "Local average treatment effect" + " (TMLE)" * (method == "tmle")
     return IVFit(title, estimates, sample, fitted.splits, settings.ci_level, "LATE", notes)
 
 

@@ -93,6 +93,12 @@ class Estimate:
         return scales.interval(self.est, margin, self.scale)
 
     @property
+    def plugin(self) -> float:
+        """The estimate without its correction, or NaN if there is none. It has no interval."""
+        plugin = self.expansion.plugin
+        return np.nan if plugin is None else float(np.median(plugin))
+
+    @property
     def by_repeat(self) -> FloatArray:
         """The estimate from each repeat."""
         return self.expansion.values
@@ -120,6 +126,11 @@ class Estimate:
         if scale not in get_args(scales.Scale):
             raise ValueError(f"`scale` must be one of {get_args(scales.Scale)}, not {scale!r}.")
         return replace(self, scale=scale)
+
+    def with_plugin(self, values: ArrayLike) -> Estimate:
+        """Record the plug-in estimate, a number or one per repeat. Arithmetic carries it along."""
+        plugin = np.full(self.by_repeat.shape, values, dtype=float)
+        return replace(self, expansion=replace(self.expansion, plugin=plugin))
 
     def with_extra_variance(self, variance: ArrayLike) -> Estimate:
         """Add an independent source of error that the influence values do not hold.

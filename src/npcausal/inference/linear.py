@@ -28,6 +28,8 @@ class Expansion:
     extra: Mapping[str, FloatArray] = field(default_factory=dict)
     # Each cluster's share of the population, when that is a subgroup and not the whole sample.
     leverage: FloatArray | None = None
+    # The value per repeat without its correction, if the estimand has a plug-in estimate.
+    plugin: FloatArray | None = None
 
     def __post_init__(self) -> None:
         for array in (self.values, self.influence, *self.extra.values()):
@@ -35,7 +37,7 @@ class Expansion:
 
     def __reduce__(self) -> tuple[type[Expansion], tuple[object, ...]]:
         # Unpickled arrays are writeable, so they go through the constructor again.
-        return Expansion, (self.values, self.influence, self.units, self.extra, self.leverage)
+        return Expansion, tuple(vars(self).values())
 
 
 def joint_error_terms(expansions: Sequence[Expansion]) -> tuple[list[FloatArray], float]:
@@ -82,6 +84,7 @@ def apply_rule(name: str, operands: Sequence[Expansion | float]) -> Expansion:
     extra: dict[str, FloatArray] = {}
     with np.errstate(all="ignore"):
         values, slopes = RULES[name](*inputs)
+        plugin = _plugin_of(RULES[name], operands, repeats)
         for at, operand in random.items():
             times, over = slopes[at]
             influence += (operand.influence.T / over * times).T
@@ -89,7 +92,17 @@ def apply_rule(name: str, operands: Sequence[Expansion | float]) -> Expansion:
                 extra[source] = extra.get(source, np.zeros(repeats)) + coefficient / over * times
     undefined = ~np.isfinite(values)
     values[undefined] = influence[undefined] = np.nan
-    return Expansion(values, influence, units, extra, leverage)
+    return Expansion(values, influence, units, extra, leverage, plugin)
+
+
+def _plugin_of(
+    rule: Rule, operands: Sequence[Expansion | float], repeats: int
+) -> FloatArray | None:
+    plugins = [getattr(each, "plugin", each) for each in operands]
+    if any(each is None for each in plugins):
+        return None
+    values, _ = rule(*(np.full(repeats, each, dtype=float) for each in plugins))
+    return np.where(np.isfinite(values), values, np.nan)
 
 
 def _common_design(expansions: Sequence[Expansion]) -> tuple[Units, int, FloatArray | None]:

@@ -62,7 +62,11 @@ def quadratic_form(estimates: Sequence[Estimate], matrix: FloatArray) -> Estimat
         influence += slope[:, None] * each.influence
     # Through the sum, the result gets the degrees of freedom of all its parts.
     expansion = sum(estimates[1:], start=estimates[0]).expansion
-    first_order = Estimate(replace(expansion, values=values, influence=influence))
+    plugin = None
+    if expansion.plugin is not None:
+        plugins = np.array([each.expansion.plugin for each in estimates])
+        plugin = np.einsum("ir,ij,jr->r", plugins, matrix, plugins)
+    first_order = Estimate(replace(expansion, values=values, influence=influence, plugin=plugin))
     return first_order.with_extra_variance(2 * np.einsum("rij,rji->r", product, product).clip(0))
 
 

@@ -1,8 +1,13 @@
 """The doubly robust score of a counterfactual mean, on which the treatment effects are built."""
 
+from collections.abc import Callable
+from typing import Any, TypeVar
+
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
+
+Scores = TypeVar("Scores")
 
 
 def at_own_arm(values: FloatArray, arms: IntArray) -> FloatArray:
@@ -20,3 +25,12 @@ def augmented_means(
     scores, own_mu = mu.astype(float), at_own_arm(mu, arms)
     scores[np.arange(len(arms)), arms] = own_mu + ((target - own_mu).T / at_own_arm(pi, arms)).T
     return scores
+
+
+def unweighted(score: Callable[..., Scores]) -> Callable[..., Scores]:
+    """The plug-in of a score whose every correction is divided by π: an infinite π leaves none."""
+
+    def plugin(*sample: Any, pi: FloatArray, **others: Any) -> Scores:
+        return score(*sample, pi=np.full_like(pi, np.inf), **others)
+
+    return plugin

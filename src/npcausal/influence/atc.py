@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 nuisances = partial(att.nuisances, arm=0)
 score = partial(att.score, arm=0)
+plugin = partial(att.plugin, arm=0)
+targeting = partial(att.targeting, arm=0)
 
 
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:

@@ -6,10 +6,12 @@ from collections.abc import Mapping
 from itertools import combinations
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from npcausal._typing import FloatArray
-from npcausal.influence.arm_means import augmented_means
-from npcausal.influence.missing import completed_outcome, outcome_nuisances
-from npcausal.influence.protocol import Propensity, Request
+from npcausal.influence.arm_means import at_own_arm, augmented_means, unweighted
+from npcausal.influence.missing import completed_outcome, outcome_nuisances, residual_weights
+from npcausal.influence.protocol import Propensity, Request, Targeting
 
 if TYPE_CHECKING:
     from npcausal.data.sample import Sample
@@ -25,6 +27,16 @@ def score(
 ) -> dict[str, FloatArray]:
     y = completed_outcome(s, s.a, mu, omega)
     return dict(zip(s.arms, augmented_means(y, s.a, pi, mu).T, strict=True))
+
+
+plugin = unweighted(score)
+
+
+def targeting(
+    s: Sample, pi: FloatArray, mu: FloatArray, omega: FloatArray | None = None
+) -> dict[str, Targeting]:
+    clever = residual_weights(s, s.a, len(s.arms), omega) / at_own_arm(pi, s.a)[:, None]
+    return {"mu": Targeting(np.ones_like(mu), clever, s.arms)}
 
 
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:

@@ -36,6 +36,11 @@ def score(
     return {"tilt": tilt, "control": control, "treated": treated}
 
 
+def plugin(s: Sample, pi: FloatArray, mu: FloatArray, **_: FloatArray) -> dict[str, FloatArray]:
+    h = pi.prod(axis=1)
+    return {"tilt": h, "control": h * mu[:, 0], "treated": h * mu[:, 1]}
+
+
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
     a, b = s.arms
     control = means["control"].averaged_over(s.a == 0) / means["tilt"]

@@ -14,7 +14,7 @@ import numpy as np
 
 from npcausal._typing import FloatArray
 from npcausal.densities.series import Reference, cosines
-from npcausal.influence.arm_means import augmented_means
+from npcausal.influence.arm_means import augmented_means, unweighted
 from npcausal.influence.missing import completed
 from npcausal.influence.protocol import Propensity, Regression, Request, Response
 
@@ -67,6 +67,8 @@ class SeriesCoefficients:
         scores = augmented_means(completed(self.targets(s), s, s.a, mu, omega), s.a, pi, mu)
         names = [name for arm in s.arms for name in self.row_names(arm)]
         return dict(zip(names, scores.reshape(len(s), -1).T, strict=True))
+
+    plugin = unweighted(score)
 
     def finish(self, means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
         return {

@@ -37,6 +37,10 @@ def score(sample: Sample, density: FloatArray) -> Mapping[str, FloatArray]:
     return {"psi": 2 * p - integral, "noise": noise, "integration_variance": integration_variance}
 
 
+def plugin(sample: Sample, density: FloatArray) -> Mapping[str, FloatArray]:
+    return {"psi": density[:, LABELS.index("integral")]}
+
+
 def finish(means: Mapping[str, Estimate], sample: Sample) -> Mapping[str, Estimate]:
     second_order_variance = means["noise"].se ** 2
     extra = second_order_variance + means["integration_variance"].est

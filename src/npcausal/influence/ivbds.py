@@ -20,7 +20,7 @@ import numpy as np
 
 from npcausal._typing import FloatArray
 from npcausal.influence import ivlate
-from npcausal.influence.arm_means import augmented_means
+from npcausal.influence.arm_means import augmented_means, unweighted
 from npcausal.influence.protocol import Regression, Request
 
 if TYPE_CHECKING:
@@ -76,6 +76,8 @@ class InstrumentBounds:
             "outcome": outcome,
             "uptake": np.diff(taken)[:, 0],
         }
+
+    plugin = unweighted(score)
 
     def finish(self, means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
         mean = {name: ivlate.within_levels(each, s) for name, each in means.items()}

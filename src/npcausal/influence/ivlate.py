@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from npcausal._typing import FloatArray
-from npcausal.influence.arm_means import augmented_means
-from npcausal.influence.missing import completed_outcome, outcome_nuisances
-from npcausal.influence.protocol import Propensity, Regression, Request, Uncorrected
+from npcausal.influence.arm_means import at_own_arm, augmented_means, unweighted
+from npcausal.influence.missing import completed_outcome, outcome_nuisances, residual_weights
+from npcausal.influence.protocol import Propensity, Regression, Request, Targeting, Uncorrected
 
 if TYPE_CHECKING:
     from npcausal.data.sample import Sample
@@ -54,6 +54,22 @@ def score(
         "complier": complier,
         "xi": h * (complier - q) + q * complier,
     }
+
+
+plugin = unweighted(score)
+
+
+def targeting(
+    s: Sample, pi: FloatArray, lam: FloatArray, omega: FloatArray | None = None, **_: object
+) -> dict[str, Targeting]:
+    inverse = 1 / at_own_arm(pi, s.z)[:, None]
+    everyone, clever = np.ones_like(lam), np.eye(2)[s.z] * inverse
+    uptake = Targeting(everyone, clever, ("uptake", "complier"))
+    if omega is None:
+        return {"lam": uptake, "mu": Targeting(everyone, clever, ("outcome",))}
+    cells = np.stack([1 - lam, lam], axis=2).reshape(len(s), 4)
+    clever = residual_weights(s, 2 * s.z + s.a, 4, omega) * inverse
+    return {"lam": uptake, "mu": Targeting(cells, clever, ())}
 
 
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:

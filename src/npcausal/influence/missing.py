@@ -43,3 +43,11 @@ def completed(
     expected = at_own_arm(mu, arms)
     residual = (target - expected).T
     return expected + np.divide(residual, omega[:, 0], np.zeros_like(residual), where=s.observed).T
+
+
+def residual_weights(s: Sample, arms: IntArray, count: int, omega: FloatArray | None) -> FloatArray:
+    """1(A=a)·R/ω, the weight of Y − μ_a in Y*, with a column for each of `count` arms."""
+    weights = np.eye(count)[arms]
+    if omega is None:
+        return weights
+    return weights * np.divide(1, omega, np.zeros_like(omega), where=s.observed[:, None])

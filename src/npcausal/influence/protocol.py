@@ -9,6 +9,14 @@ An estimand is a module with three plain functions:
 ``finish(means, sample)``
     Combines the scores' means, which are `Estimate` objects, into the table's rows.
     The last row is the headline unless the public function names another.
+
+It may have two more:
+
+``plugin(sample, **nuisances)``
+    The same names as `score`, without the correction terms. Their means ride along in the
+    estimates (see `Estimate.with_plugin`) and become ``fit.plugin``.
+``targeting(sample, **nuisances)``
+    A `Targeting` for each regression that ``method="tmle"`` fluctuates. It needs `plugin`.
 """
 
 from __future__ import annotations
@@ -118,6 +126,16 @@ class WithinFold:
 
 
 Request: TypeAlias = Propensity | Regression | Response | Uncorrected | WithinFold
+
+
+@dataclass(frozen=True, eq=False)
+class Targeting:
+    """A regression's part in the scores: population·μ + clever·(target − μ) in each column."""
+
+    population: FloatArray  # rows × columns
+    clever: FloatArray  # rows × columns, zero wherever the column's target is not observed
+    # The scores whose whole correction is that weighted residual. Any other keeps its own.
+    scores: tuple[str, ...]
 
 
 class Estimand(Protocol):

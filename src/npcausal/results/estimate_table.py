@@ -64,6 +64,15 @@ class EstimateTable(Printable):
         """`est`, `se`, `ci_ll`, `ci_ul` and `pval` by parameter, as a new frame each time."""
         return wald_table(self._rows.values(), self.ci_level)
 
+    @property
+    def plugin(self) -> pd.Series:
+        """Each row's estimate from the fitted nuisances alone, or NaN if it has none.
+
+        Its gap from `res` is what the correction did. It has the learners' bias, so no interval.
+        """
+        plugins = {name: row.plugin for name, row in self._rows.items()}
+        return pd.Series(plugins, name="plugin").rename_axis("parameter")
+
     def __getitem__(self, name: str) -> Estimate:
         if isinstance(name, str) and name in self._rows:
             return self._rows[name]
