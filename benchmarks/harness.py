@@ -16,7 +16,7 @@ from tqdm import tqdm
 
 from benchmarks.methods import Method
 from benchmarks.simulation import ESTIMANDS, Draw, Estimand
-from benchmarks.storage import CASE_COLUMNS, RunStore
+from benchmarks.storage import CASE_COLUMNS, RUNS_FOLDER, RunStore
 
 # Defaults are tuned on lower seeds only.
 FIRST_REPORTING_SEED = 10_000
@@ -41,7 +41,7 @@ def argument_parser(description: str | None, methods: Iterable[str]) -> argparse
     add("--fresh", nargs="+", choices=names, default=[], help="first discard all their stored runs")
     add("--report", action="store_true", help="report the stored runs and run nothing")
     add("--jobs", type=int, default=1, help="processes, each with one thread")
-    add("--store", type=Path, default=Path(__file__).parent / "runs", help="folder of stored runs")
+    add("--store", type=Path, default=RUNS_FOLDER, help="folder of stored runs")
     add("--first-seed", type=int, default=FIRST_REPORTING_SEED, help="seed of the first run")
     return parser
 
