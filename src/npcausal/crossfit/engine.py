@@ -18,7 +18,7 @@ from npcausal.crossfit.plan import check_arm_sizes, plan_models
 from npcausal.crossfit.pooling import inner_stack_weights, pool
 from npcausal.crossfit.propensity import lower_bounds
 from npcausal.crossfit.record import Split
-from npcausal.crossfit.scoring import mean_scores, score_split
+from npcausal.crossfit.scoring import Score, mean_scores, score_split
 from npcausal.crossfit.targeting import target_split
 from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
@@ -65,7 +65,7 @@ def cross_fit(
     scores: list[dict[str, FloatArray]] = []
     plugins: list[dict[str, float]] = []
     score = partial(estimand.score, **score_keywords)
-    plugin = partial(getattr(estimand, "plugin", lambda *_, **__: {}), **score_keywords)
+    plugin: Score = partial(getattr(estimand, "plugin", lambda *_, **__: {}), **score_keywords)
     with one_thread():
         if options.nsplits == 1:
             # In-sample predictions would flatter any calibration.
