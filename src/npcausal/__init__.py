@@ -5,9 +5,11 @@ from importlib.metadata import version
 from npcausal.crossfit.overlap import OverlapError, OverlapWarning
 from npcausal.crossfit.parallel import LearnerError
 from npcausal.estimators.cdensity import cdensity, cv_cdensity
+from npcausal.estimators.covariance import expected_conditional_covariance
 from npcausal.estimators.ctseff import ctseff
 from npcausal.estimators.density_squared import integrated_density_squared
 from npcausal.estimators.effects import atc, ate, ato, att
+from npcausal.estimators.information import entropy, mutual_information
 from npcausal.estimators.ipsi import ipsi
 from npcausal.estimators.ivbds import ivbds
 from npcausal.estimators.ivlate import ivlate
@@ -28,9 +30,12 @@ __all__ = [
     "cdensity",
     "ctseff",
     "cv_cdensity",
+    "entropy",
+    "expected_conditional_covariance",
     "integrated_density_squared",
     "ipsi",
     "ivbds",
     "ivlate",
+    "mutual_information",
     "simultaneous_ci",
 ]

@@ -1,11 +1,12 @@
 """Every estimand that the contract covers. A new one joins with a line in `CASES`."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from types import ModuleType
 
 import pytest
-from contract import incremental, laws
+from contract import functionals, incremental, laws
 from sklearn.neighbors import KernelDensity
 from studies import X, dose_learners, dose_study, parametric, study
 
@@ -139,6 +140,32 @@ CASES |= {
     if "a" in case.arguments
 }
 CASES["cv_cdensity"] = replace(CASES["cdensity"], function=npcausal.cv_cdensity)
+
+CASES["expected_conditional_covariance"] = Case(
+    npcausal.expected_conditional_covariance,
+    functionals.covariance_of_arms,
+    functionals.conditional_covariance,
+    functionals.covariance_nuisances,
+    robust_to=(("pi",), ("mu",)),
+    units=lambda row, shift, scale: (0, scale),
+)
+CASES["entropy"] = replace(
+    CASES["integrated_density_squared"],
+    function=npcausal.entropy,
+    estimand=functionals.ENTROPY,
+    definition=functionals.entropy,
+    true_nuisances=functionals.entropy_nuisances,
+    units=lambda row, shift, scale: (math.log(abs(scale)), 1),
+)
+CASES["mutual_information"] = replace(
+    CASES["entropy"],
+    function=npcausal.mutual_information,
+    estimand=functionals.MUTUAL_INFORMATION,
+    definition=functionals.mutual_information,
+    true_nuisances=functionals.information_nuisances,
+    arguments=("x1", "y"),
+    units=lambda row, shift, scale: (0, 1),
+)
 
 
 def estimates(fit):

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.arms import read_treatment
 from npcausal.data.containers import Variable
-from npcausal.data.messages import counted
+from npcausal.data.messages import counted, quoted
 from npcausal.data.text import not_numbers, numbers_or_levels
 from npcausal.data.values import Levels, label_of, refuse_gaps
 
@@ -42,6 +45,29 @@ def read_dose(a: Variable, notes: list[str]) -> FloatArray:
     if most > max(_NOTED_MASS * len(a), _DWARFS * runner_up):
         notes.append(f"The dose {mass}. The curve is assumed to have no jump there.")
     return read.values + 0.0  # a copy, which the caller cannot change later
+
+
+def read_amount(a: Variable, notes: list[str], *, reference: Any, treated: Any) -> FloatArray:
+    """Any numbers as they are, or two labels as zero and one."""
+    read = numbers_or_levels(a.column, a.title)
+    if isinstance(read, Levels) or reference is not None or treated is not None:
+        arms = read_treatment(a, notes, reference=reference, treated=treated, two_arms=None)
+        if len(arms.labels) > 2:
+            raise ValueError(
+                f"{a.title} must be numbers or two labels, but it has {len(arms.labels)} labels: "
+                f"{quoted(arms.labels)}. Convert them to numbers, or keep the rows of two."
+            )
+        notes.append(f"a is 1 for {arms.labels[1]!r} and 0 for {arms.labels[0]!r}.")
+        return arms.codes.astype(float)
+    if read.kind != "number":
+        notes.append(f"a is a {read.kind}, measured in days.")
+    refuse_gaps(np.isnan(read.values), a.frame.index, a.title)
+    if np.ptp(read.values) == 0:
+        raise ValueError(
+            f"{a.title} is {label_of(read.values[0])} in all {counted(len(a), 'row')}, so it "
+            "cannot vary with anything. Check the column."
+        )
+    return read.values + 0.0
 
 
 def _refuse_few_values(count: int, a: Variable) -> None:

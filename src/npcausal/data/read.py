@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -131,12 +132,19 @@ def read_sample(
 
 
 def read_dose_sample(
-    y: Columns, a: Columns, x: Columns, *, data: Any, missing: str, **design: Columns
+    y: Columns,
+    a: Columns,
+    x: Columns,
+    *,
+    data: Any,
+    missing: str,
+    read_a: Callable[[Variable, list[str]], FloatArray] = read_dose,
+    **design: Columns,
 ) -> Sample:
     """Read a study with a continuous treatment. `design` is its weights, clusters and folds."""
     rows = _study_rows(y, a, x, data, missing, ps=None, **design)
     given, notes = rows.given, rows.notes
-    outcome, dose = read_outcome(given["y"], notes), read_dose(given["a"], notes)
+    outcome, dose = read_outcome(given["y"], notes), read_a(given["a"], notes)
     encoded = encode(given["x"], notes)
     covariates = complete(encoded, notes)
     for target in (Target("outcome", given["y"], outcome), Target("dose", given["a"], dose)):
@@ -164,22 +172,7 @@ def read_points(
     folds: Columns = None,
 ) -> Sample:
     """Read the numeric variables whose density is wanted, into `Sample.x`."""
-    check_missing(missing, ("raise", "drop"))
-    source = Source(data)
-    points = source.read(z, "z")
-    if not points.frame.shape[1]:
-        raise ValueError("`z` has no columns. Give at least one numeric variable.")
-    rows = _Rows([points], source, weights=weights, clusters=clusters, folds=folds)
-    rows.drop_zero_weights()
-    points = rows.given["z"]
-    gaps = gaps_by_column(points)
-    if missing == "raise" and gaps.any():
-        column = int(np.argmax(gaps.any(axis=0)))
-        raise ValueError(
-            f"{points.title_of(column)} is missing {in_rows(gaps[:, column], rows.index)}. "
-            'Pass missing="drop" to use the complete rows.'
-        )
-    rows.drop(gaps.sum(axis=1) > 0, "with a missing value")
+    rows = complete_rows({"z": z}, data, missing, weights=weights, clusters=clusters, folds=folds)
     points = rows.given["z"]
     positions = range(points.frame.shape[1])
     columns = [_coordinate(points, position) for position in positions]
@@ -191,6 +184,32 @@ def read_points(
         fold_labels=rows.fold_labels(),
         notes=tuple(rows.notes),
     )
+
+
+def complete_rows(
+    arguments: Mapping[str, Columns], data: Any, missing: str, **design: Columns
+) -> _Rows:
+    """Look up variables whose distribution is wanted, and keep the rows that have all of them."""
+    check_missing(missing, ("raise", "drop"))
+    source = Source(data)
+    variables = [source.read(value, argument) for argument, value in arguments.items()]
+    for variable in variables:
+        if not variable.frame.shape[1]:
+            raise ValueError(f"`{variable.argument}` has no columns. Give at least one variable.")
+    rows = _Rows(variables, source, **design)
+    rows.drop_zero_weights()
+    incomplete = np.zeros(len(rows.index), dtype=bool)
+    for variable in (rows.given[argument] for argument in arguments):
+        gaps = gaps_by_column(variable)
+        if missing == "raise" and gaps.any():
+            column = int(np.argmax(gaps.any(axis=0)))
+            raise ValueError(
+                f"{variable.title_of(column)} is missing {in_rows(gaps[:, column], rows.index)}. "
+                'Pass missing="drop" to use the complete rows.'
+            )
+        incomplete |= gaps.any(axis=1)
+    rows.drop(incomplete, "with a missing value")
+    return rows
 
 
 def _study_rows(

@@ -56,6 +56,11 @@ def divide(points: FloatArray, n: float) -> Cells:
     """Cells that hold about equal numbers of the points."""
     # About √n/2 cells: ever less bias, at a variance that vanishes beside the first-order one.
     depth = int(np.clip(np.round(np.log2(np.sqrt(n) / 2)), 1, _DEEPEST))
+    return halve(points, depth)
+
+
+def halve(points: FloatArray, depth: int) -> Cells:
+    """Halve the points `depth` times, along each axis in turn."""
     frame = Frame.of(points)
     axes = [distinct_values(column) for column in frame.standardise(points).T]
     # Cutting only between distinct values keeps rounded data whole, each in its own interval.

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import qmc
 
-from npcausal._typing import FloatArray
+from npcausal._typing import FloatArray, IntArray
 from npcausal.densities.frame import Frame
 from npcausal.densities.joint import Blend, Distribution, Placed, fit_joint
 
@@ -28,6 +28,15 @@ class Nodes:
         replicates = _REPLICATES * (self.masses * values).reshape(_REPLICATES, -1).sum(axis=1)
         return float(replicates.mean()), float(replicates.var(ddof=1) / _REPLICATES)
 
+    def log_masses(self, sets: IntArray, members: IntArray, count: int) -> FloatArray:
+        """The log mass of `count` sets, where the point ``members[i]`` is in ``sets[i]``."""
+        slots = members // (len(self.masses) // _REPLICATES) * count + sets
+        sums = np.bincount(slots, self.masses[members], _REPLICATES * count)
+        replicates = _REPLICATES * sums.reshape(_REPLICATES, count)
+        masses = np.maximum(replicates.mean(axis=0), 0.5 / len(self.masses))
+        # The log of a noisy mass is low by half its relative variance.
+        return np.log(masses) + replicates.var(axis=0, ddof=1) / _REPLICATES / masses**2 / 2
+
 
 @dataclass(frozen=True, eq=False)
 class FittedDensity:
@@ -37,6 +46,7 @@ class FittedDensity:
     proposal: Distribution
     is_own_proposal: bool
     dimension: int
+    default: Placed  # the default learner's fit to the same points
 
     def __call__(self, points: FloatArray) -> FloatArray:
         return np.exp(self.log_density(points))
@@ -69,13 +79,15 @@ def as_density(
     dimension = points.shape[1]
     model = getattr(model, "best_estimator_", model)
     if isinstance(own := getattr(model, "distribution_", None), Placed):
-        return FittedDensity(own.log_density, own, True, dimension)
+        return FittedDensity(own.log_density, own, True, dimension, own)
     log_jacobian = _log_jacobian(model, points)
+    pilot = fit_joint(points, weights, rng)
     return FittedDensity(
         lambda at: np.asarray(model.score_samples(at), dtype=float) + log_jacobian,
-        _covering(fit_joint(points, weights, rng)),
+        _covering(pilot),
         False,
         dimension,
+        pilot,
     )
 
 

@@ -19,11 +19,11 @@ def independent_halves(
     codes = np.unique_inverse(clusters).inverse_indices
     side = (rng.permutation(codes.max() + 1) % 2)[codes]
     # Learners take rows to be independent, and would fit a spike to each tight cluster.
-    step = _design_effect(points, codes)
+    step = design_effect(points, codes)
     return [_thin(np.flatnonzero(side == half), codes, step, rng) for half in (0, 1)]
 
 
-def _design_effect(points: FloatArray, codes: IntArray) -> float:
+def design_effect(points: FloatArray, codes: IntArray) -> float:
     """How many times clustering multiplies the variance of a histogram of the points."""
     cell = divide(points, len(points)).locate(points)
     shares, sizes = np.bincount(cell) / len(cell), np.bincount(codes)

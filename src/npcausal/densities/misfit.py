@@ -16,7 +16,7 @@ from scipy.special import gammaincc
 from npcausal._typing import FloatArray
 from npcausal._weights import effective_size
 from npcausal.densities.halves import independent_halves
-from npcausal.densities.joint import Blend, Copula, Slanted, fit_joint
+from npcausal.densities.joint import Blend, Copula, Placed, Slanted, fit_joint
 from npcausal.densities.mixture import Mixture
 from npcausal.densities.pairs import close_pair_estimate
 from npcausal.densities.ties import unround
@@ -45,7 +45,8 @@ def estimate_if_misfit(
     if len(rows) < _LEAST_ROWS:
         return None
     rows = rng.permutation(rows)[:_MOST_ROWS]
-    is_strained = _is_strained(points[rows], sample.weights[rows], rng)
+    checked = points[rows], sample.weights[rows]
+    is_strained = imitates_shape(fit_joint(*checked, rng), *checked, rng)
     if not is_strained and len(points) > _MOST_ROWS:
         return None
     paired = close_pair_estimate(points, sample.units, repeats, rng)
@@ -53,12 +54,15 @@ def estimate_if_misfit(
     return paired if paired.est > 0 and (is_strained or gap.est > 2 * gap.se) else None
 
 
-def _is_strained(points: FloatArray, weights: FloatArray, rng: np.random.Generator) -> bool:
-    """Whether the best form for these rows only imitates their shape.
+def imitates_shape(
+    placed: Placed, points: FloatArray, weights: FloatArray, rng: np.random.Generator
+) -> bool:
+    """Whether the default fit to these rows only imitates their shape.
 
     Likelihood sees mass beyond an edge long before a comparison of the two estimates does.
     """
-    placed = fit_joint(points, weights, rng)
+    if points.shape[1] not in _DIMENSIONS or len(points) < _LEAST_ROWS // 2:
+        return False
     form = placed.standard.members[0] if isinstance(placed.standard, Blend) else placed.standard
     mixture = form.mixture if isinstance(form, Copula) else form
     if isinstance(mixture, Mixture):

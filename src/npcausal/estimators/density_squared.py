@@ -16,7 +16,7 @@ from npcausal.estimators.shared import shared_keywords
 from npcausal.influence import density_squared
 from npcausal.results.fit import Fit
 
-_UNUSED = (
+NOT_FOR_DENSITIES = (
     "outcome_learner",
     "treatment_learner",
     "instrument_learner",
@@ -33,7 +33,7 @@ _FROM_PAIRS = (
 )
 
 
-@shared_keywords(without=_UNUSED)
+@shared_keywords(without=NOT_FOR_DENSITIES)
 def integrated_density_squared(z: Columns, **options: Any) -> Fit:
     """Estimate ∫p², the mean height of the density p of `z`.
 

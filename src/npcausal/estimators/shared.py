@@ -66,10 +66,12 @@ def _data_keywords(options: Options) -> dict[str, Any]:
     return {name: getattr(options, name) for name in names} | {"folds": options.fold_labels}
 
 
-def dose_sample_from(y: Columns, a: Columns, x: Columns, options: Options) -> Sample:
+def dose_sample_from(
+    y: Columns, a: Columns, x: Columns, options: Options, **reading: Any
+) -> Sample:
     """The same for a continuous treatment."""
     _refuse_unused_stack(options, has_instrument=False)
-    design = {"weights": options.weights, "clusters": options.clusters}
+    design = {"weights": options.weights, "clusters": options.clusters, **reading}
     return read_dose_sample(
         y, a, x, data=options.data, missing=options.missing, folds=options.fold_labels, **design
     )
@@ -87,3 +89,9 @@ def _refuse_unused_stack(options: Options, has_instrument: bool) -> None:
             f"Every nuisance has its own learner ({', '.join(keywords)}), so sl_lib would go "
             "unused. Leave out sl_lib, or one of those."
         )
+
+
+def refuse_clip(options: Options, function: str) -> None:
+    """For an estimator that divides by no probability. Zero asks for just that, so it passes."""
+    if options.clip:
+        raise ValueError(f"{function} divides by no probability, so clip would go unused. Omit it.")
