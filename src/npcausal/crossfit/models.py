@@ -55,10 +55,12 @@ class Model(ABC):
 @dataclass(frozen=True, eq=False)
 class PropensityModel(Model):
     arms: IntArray
+    among: BoolArray | None = None  # as in the request
 
     def predict(
         self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
     ) -> FloatArray:
+        train = train if self.among is None else train[self.among[train]]
         order = _largest_first(self.arms) if member.built_in else np.array(self.columns)
         codes = np.argsort(order)
         x, units = member.covariates(sample, train), sample.units.take(train)
@@ -66,7 +68,8 @@ class PropensityModel(Model):
         return fitted(member.covariates(sample, test))[:, codes]
 
     def errors(self, predicted: FloatArray) -> FloatArray:
-        return predicted - (self.arms[:, None] == self.columns)
+        errors = predicted - (self.arms[:, None] == self.columns)
+        return errors if self.among is None else errors * self.among[:, None]
 
 
 @dataclass(frozen=True, eq=False)

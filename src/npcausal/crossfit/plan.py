@@ -7,6 +7,7 @@ from npcausal.crossfit.fitter import fold_computation
 from npcausal.crossfit.library import library_for
 from npcausal.crossfit.models import ALL_ARMS, Model, PropensityModel
 from npcausal.crossfit.options import Options
+from npcausal.crossfit.propensity import lower_bounds
 from npcausal.crossfit.regressions import as_regression, regression_models
 from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Propensity, Regression, Request, Response, WithinFold
@@ -25,7 +26,8 @@ def plan_models(name: str, request: Request, sample: Sample, options: Options) -
                     )
                 return []
             members = library_for(role, "arms", sample, options)
-            model = PropensityModel(name, role, ALL_ARMS, list(range(len(labels))), members, arms)
+            columns = list(range(len(labels)))
+            model = PropensityModel(name, role, ALL_ARMS, columns, members, arms, request.among)
             return [model] if has_covariates else []
         case Regression() | Response():
             return list(regression_models(name, as_regression(request), sample, options))
@@ -34,9 +36,13 @@ def plan_models(name: str, request: Request, sample: Sample, options: Options) -
     return []
 
 
-def check_arm_sizes(request: Propensity, sample: Sample, folds: IntArray, own_folds: bool) -> None:
-    """Refuse an arm that some training fold would hardly see."""
-    argument = "z" if request.role == "instrument" else "a"
+def check_propensity(
+    request: Propensity, sample: Sample, folds: IntArray, options: Options, argument: str = ""
+) -> None:
+    """Refuse a clip that cannot hold, or an arm that some training fold would hardly see."""
+    lower_bounds(request, sample.weights, options.clip)
+    argument = argument or ("z" if request.role == "instrument" else "a")
+    own_folds = options.folds is not None
     n_folds, clusters = int(folds.max()) + 1, sample.units.clusters
     # Trials with few clusters are common, and three in an arm leave two to train on.
     least = 2 if own_folds else max(n_folds if clusters is None else min(n_folds, 3), 2)

@@ -121,16 +121,18 @@ class _Stack:
 
 def _propensity(request: Propensity, stack: _Stack, sample: Sample, options: Options) -> HeldOut:
     indicators = np.eye(len(request.labels))[request.arms]
-    raised = np.zeros(len(sample), dtype=bool)
+    raised, row_weights = np.zeros(len(sample), dtype=bool), request.weights(sample.weights)
     if sample.known_propensity is not None:
         values = unbounded = learned = sample.known_propensity
     else:
-        shares = np.average(indicators, axis=0, weights=sample.weights)
+        shares = np.average(indicators, axis=0, weights=row_weights)
         unbounded = learned = stack.fill(np.tile(shares, (len(sample), 1)))
         if options.calibrate and stack.models:
-            unbounded = calibrated(learned, request.arms, sample.weights)
+            unbounded = calibrated(learned, request.arms, row_weights)
         values, raised = bounded(unbounded, lower_bounds(request, sample.weights, options.clip))
     weights = balancing_weights(request, values)
+    if request.among is not None:
+        indicators[~request.among] = np.nan
     return HeldOut(
         "propensity", request.labels, values, learned, indicators, raised, weights, unbounded
     )

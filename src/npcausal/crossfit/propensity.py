@@ -38,6 +38,8 @@ def calibrated(p: FloatArray, arms: IntArray, weights: FloatArray) -> FloatArray
 def divided_arms(request: Propensity) -> BoolArray:
     """Which arms' probabilities the estimand divides by."""
     arms = np.arange(len(request.labels))
+    if request.divided is not None:
+        return np.isin(arms, request.divided)
     if request.population == "overlap":
         return np.zeros(len(arms), dtype=bool)
     return np.array([arm != request.population for arm in arms.tolist()])
@@ -50,7 +52,7 @@ def lower_bounds(request: Propensity, weights: FloatArray, clip: float | None) -
         if clip * divided.sum() >= 1:
             raise ValueError(f"clip={clip} cannot hold for {divided.sum()} arms at once. Lower it.")
         return clip * divided
-    counts = np.bincount(request.arms)
+    counts, weights = np.bincount(request.arms, request.among), request.weights(weights)
     if isinstance(request.population, int):
         counts = np.minimum(counts, counts[request.population])
     fraction = np.minimum(2 / np.sqrt(counts), 0.5)
@@ -79,6 +81,8 @@ def balancing_weights(request: Propensity, p: FloatArray) -> FloatArray:
     if request.population == "overlap":
         return 1 - own
     inverted = divided_arms(request)[request.arms]
+    if request.among is not None:
+        inverted &= request.among
     if n_zero := np.count_nonzero(inverted & (own == 0)):
         raise ValueError(
             f"{request.role}_learner gave {n_zero:,} rows no chance of the arm that they are in, "

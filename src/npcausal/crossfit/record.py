@@ -22,6 +22,7 @@ class HeldOut:
     # For a propensity: each row's weight toward the target population, before sampling weights.
     balancing_weights: FloatArray | None = None
     unbounded: FloatArray | None = None  # a probability after calibration, before bounding
+    by_fold: FloatArray | None = None  # folds × rows × labels, if a link asked to keep them
     # Model ("all arms" or an arm's label) → member → weight.
     stack_weights: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
 

@@ -29,7 +29,8 @@ def regression_models(
     varying = []
     for arm, label in enumerate(labels):
         seen = targets[(arms == arm) & ~np.isnan(targets[:, 0])]
-        if not len(seen) and (count := np.count_nonzero(arms == arm)):
+        is_needed = request.needed is None or arm in request.needed
+        if is_needed and not len(seen) and (count := np.count_nonzero(arms == arm)):
             raise ValueError(
                 f"y is missing in all {count:,} rows of the group {label!r}, so nothing can be "
                 'learned about it. Use missing="drop" to analyse the rows that have an outcome.'

@@ -1,7 +1,8 @@
 """Score the held-out rows of one split, with the second-order correction."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -19,6 +20,24 @@ _STEP = 1e-3
 
 Score: TypeAlias = Callable[..., Mapping[str, FloatArray]]
 Scorer: TypeAlias = Callable[[Mapping[str, FloatArray]], dict[str, FloatArray]]
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """What it takes to correct one regression."""
+
+    models: Sequence[RegressionModel]
+    basis: WithSuspects
+    sample: Sample  # with the regression's own covariates
+
+    @property
+    def columns(self) -> list[int]:
+        return [column for model in self.models for column in model.columns]
+
+    def terms(
+        self, residuals: FloatArray, slopes: Mapping[tuple[str, int], FloatArray]
+    ) -> dict[tuple[str, int], FloatArray]:
+        return second_order_terms(residuals, slopes, self.basis, self.sample) if slopes else {}
 
 
 def by_fold(score: Score, sample: Sample, folds: IntArray) -> Scorer:
@@ -45,20 +64,19 @@ def score_split(
     score: Score,
     sample: Sample,
     split: Split,
-    corrected: Mapping[str, list[RegressionModel]],
-    basis: WithSuspects | None,
+    corrections: Mapping[str, Correction],
 ) -> dict[str, FloatArray]:
-    """Score each fold's rows. `corrected` names the regressions to correct, with their models."""
+    """Score each fold's rows. `corrections` names the regressions to correct."""
     scores_at, held_out = by_fold(score, sample, split.folds), split.values
     plain = scores_at(held_out)
     result = dict(plain)
-    for nuisance, models in corrected.items():
-        columns = [column for model in models for column in model.columns]
+    for nuisance, correction in corrections.items():
+        columns, model = correction.columns, correction.models[0]
         target, mu = split.nuisances[nuisance].target, held_out[nuisance]
-        assert target is not None and basis is not None
+        assert target is not None
         step = _STEP * (np.nanmax(target) - np.nanmin(target))
         slopes = {}
-        n_targets, target_of = models[0].targets.shape[1], models[0].target_of_score
+        n_targets, target_of = model.targets.shape[1], model.target_of_score
         # If no score reads two targets, one step moves all of an arm's targets together.
         together = 1 if target_of is None else n_targets
         for first in range(0, len(columns), together):
@@ -68,7 +86,7 @@ def score_split(
                     position = first if target_of is None else first + target_of[name]
                     slopes[name, position] = change / step
         residuals = (target - mu)[:, columns].reshape(len(sample), -1, n_targets)
-        terms = second_order_terms(residuals, slopes, basis, sample) if slopes else {}
+        terms = correction.terms(residuals, slopes)
         for (name, _), term in terms.items():
             result[name] = result[name] + term
     return result

@@ -19,7 +19,7 @@ from npcausal.crossfit.plan import plan_models
 from npcausal.crossfit.pooling import StackWeights, inner_stack_weights, pool, stack_weights_of
 from npcausal.crossfit.record import HeldOut
 from npcausal.data.sample import Sample
-from npcausal.influence.protocol import Propensity, Regression, Response
+from npcausal.influence.protocol import Regression, Request
 
 # An outcome regression buys precision, and rows of one arm beyond these buy almost none.
 _ENOUGH_ROWS = 10_000
@@ -43,18 +43,23 @@ class StageLearner:
     def learn(
         self,
         name: str,
-        request: Propensity | Regression | Response,
+        request: Request,
         sample: Sample,
         folds: IntArray,
         seed: int,
         targets: Sequence[FloatArray] = (),
+        every_row: bool = True,
     ) -> Stage:
-        """`targets` has each fold's target for a regression, whose own holds the held-out ones."""
+        """`targets` has each fold's target for a regression, whose own holds the held-out ones.
+
+        Without `every_row`, which `targets` needs, the stage has only its held-out record.
+        """
         planned = plan_models(name, request, sample, self.options)
         for model in planned:
             working = [m for m in model.members if (model.role, m.name) not in self.failed]
             model.members[:] = working or model.members
-        models = [_EveryRow.around(model, folds, targets) for model in planned]
+        wrapped = [_EveryRow.around(model, folds, targets) for model in planned]
+        models = wrapped if every_row else planned
         listed = {(model.role, member.name) for model in models for member in model.members}
         fixed = {} if folds.any() else self._inner_weights(planned, models, sample, seed)
         (predictions,) = held_out_predictions(models, sample, [(folds, seed)], self.options)
@@ -62,12 +67,12 @@ class StageLearner:
 
         requests, weights = {name: request}, {**stack_weights_of(predictions, sample), **fixed}
         held_out = pool(requests, predictions, sample, self.options, weights)[name]
-        by_fold = np.empty((folds.max() + 1, *held_out.values.shape))
+        by_fold = np.empty((folds.max() + 1 if every_row else 0, *held_out.values.shape))
         plain = replace(self.options, calibrate=False)
         for fold, values in enumerate(by_fold):
             own: dict[Model, dict[str, FloatArray]] = {
                 model: {member: model.kept.pop((member, fold)) for member in predictions[model]}
-                for model in models
+                for model in wrapped
             }
             learned = pool(requests, own, sample, plain, weights)[name].learned
             values[:] = learned if isinstance(request, Regression) else _as_used(learned, held_out)

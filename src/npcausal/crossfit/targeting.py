@@ -13,13 +13,10 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from npcausal._typing import FloatArray
-from npcausal.crossfit.correction import second_order_terms
-from npcausal.crossfit.models import RegressionModel
 from npcausal.crossfit.record import HeldOut, Split
-from npcausal.crossfit.scoring import Score, mean_scores, score_split
+from npcausal.crossfit.scoring import Correction, Score, mean_scores, score_split
 from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Targeting
-from npcausal.learners.suspects import WithSuspects
 
 # Predictions start at least this far inside the range, relative to the target's own mean.
 _MARGIN = 1e-3
@@ -31,14 +28,13 @@ def target_split(
     parts: Mapping[str, Targeting],
     sample: Sample,
     split: Split,
-    corrected: Mapping[str, list[RegressionModel]],
-    basis: WithSuspects | None,
+    corrections: Mapping[str, Correction],
 ) -> tuple[Split, dict[str, FloatArray]]:
     """Return the targeted split, and scores whose means are its plug-in estimates."""
     moved = {name: _fluctuated(split.nuisances[name], part, sample) for name, part in parts.items()}
     solved = replace(split, nuisances={**split.nuisances, **moved})
-    final = _with_remainders(solved, parts, sample, corrected, basis)
-    scores = score_split(score, sample, final, corrected, basis)
+    final = _with_remainders(solved, parts, sample, corrections)
+    scores = score_split(score, sample, final, corrections)
     one_step, before = (mean_scores(each, sample, solved) for each in (score, plugin))
     after = mean_scores(plugin, sample, final)
     for name in (name for part in parts.values() for name in part.scores):
@@ -53,21 +49,19 @@ def _with_remainders(
     split: Split,
     parts: Mapping[str, Targeting],
     sample: Sample,
-    corrected: Mapping[str, list[RegressionModel]],
-    basis: WithSuspects | None,
+    corrections: Mapping[str, Correction],
 ) -> Split:
     """A targeted split, fluctuated further by the estimate of each column's remainder."""
     nuisances = dict(split.nuisances)
-    for name in parts.keys() & corrected.keys():
+    for name in parts.keys() & corrections.keys():
         regression, part = nuisances[name], parts[name]
-        assert regression.target is not None and basis is not None
-        columns = [column for model in corrected[name] for column in model.columns]
+        assert regression.target is not None
+        columns = corrections[name].columns
         residuals = (regression.target - regression.values)[:, columns, None]
         slopes = (part.population - part.clever)[:, columns].T
         used = {(name, at): slope for at, slope in enumerate(slopes) if slope.any()}
         remainders = np.zeros(len(regression.labels))
-        terms = second_order_terms(residuals, used, basis, sample) if used else {}
-        for (_, at), term in terms.items():
+        for (_, at), term in corrections[name].terms(residuals, used).items():
             remainders[columns[at]] = sample.weights @ term
         nuisances[name] = _fluctuated(regression, part, sample, remainders)
     return replace(split, nuisances=nuisances)

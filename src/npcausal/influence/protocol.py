@@ -45,6 +45,12 @@ class Propensity:
     labels: tuple[str, ...]
     role: Role = "treatment"
     population: Population = "all"
+    divided: tuple[int, ...] | None = None  # the arms that scores divide by, if not the usual ones
+    among: BoolArray | None = None  # the rows that it is conditional on; None is all
+
+    def weights(self, sample_weights: FloatArray) -> FloatArray:
+        """Sampling weights, with zero outside the rows that it is conditional on."""
+        return sample_weights if self.among is None else sample_weights * self.among
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +70,9 @@ class Regression:
     # If each score reads just one of the targets, its position by the score's name. The
     # correction's work then grows with the number of targets, and not with its square.
     target_of_score: Mapping[str, int] | None = None
+    # Whether scores are linear in it, with weights that hold no outcome and no other regression.
+    # Only then does the second-order correction apply.
+    linear: bool = True
 
     @property
     def targets(self) -> FloatArray:
@@ -129,6 +138,20 @@ Request: TypeAlias = Propensity | Regression | Response | Uncorrected | WithinFo
 
 
 @dataclass(frozen=True, eq=False)
+class Link:
+    """A request with covariates of its own, whose target may be built from earlier links.
+
+    ``request(values)`` gets those named in `needs`. Each fold's fit gets a target built from that
+    fold's own earlier fits. If one of an estimand's requests is a link, all must be.
+    """
+
+    x: Covariates
+    request: Callable[[Mapping[str, FloatArray]], Propensity | Regression | WithinFold]
+    needs: tuple[str, ...] = ()
+    keep_folds: bool = False  # record what every fold's fit predicts for every row
+
+
+@dataclass(frozen=True, eq=False)
 class Targeting:
     """A regression's part in the scores: population·μ + clever·(target − μ) in each column."""
 
@@ -142,7 +165,7 @@ class Estimand(Protocol):
     """The three functions of an estimand."""
 
     @property
-    def nuisances(self) -> Callable[[Sample], Mapping[str, Request]]: ...
+    def nuisances(self) -> Callable[[Sample], Mapping[str, Request] | Mapping[str, Link]]: ...
     @property
     def score(self) -> Callable[..., Mapping[str, FloatArray]]: ...
     @property

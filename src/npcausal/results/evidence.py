@@ -103,7 +103,7 @@ def _detached(record: Any, given: Sequence[Any]) -> Any:
 
 def _weighting(sample: Sample, splits: Sequence[Split]) -> Weighting | None:
     for name, record in splits[0].nuisances.items() if splits else ():
-        if record.kind != "propensity" or record.target is None:
+        if record.kind != "propensity" or record.target is None or np.isnan(record.target).any():
             continue
         if not record.target.any(axis=0).all():  # an empty arm cannot be compared with
             return None

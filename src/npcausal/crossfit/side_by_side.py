@@ -1,0 +1,72 @@
+"""Learn nuisances that share the sample's covariates and do not depend on one another."""
+
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+
+from npcausal._typing import IntArray
+from npcausal.crossfit.correction import correction_basis
+from npcausal.crossfit.models import RegressionModel
+from npcausal.crossfit.options import Options
+from npcausal.crossfit.overlap import check_overlap
+from npcausal.crossfit.parallel import held_out_predictions
+from npcausal.crossfit.plan import check_propensity, plan_models
+from npcausal.crossfit.pooling import inner_stack_weights, pool
+from npcausal.crossfit.record import Split
+from npcausal.crossfit.scoring import Correction
+from npcausal.data.sample import Sample
+from npcausal.influence.protocol import Propensity, Regression, Request
+
+
+class SideBySide:
+    """Plans every model, and refuses what cannot be fitted, before the first fit."""
+
+    def __init__(
+        self,
+        requests: Mapping[str, Request],
+        sample: Sample,
+        options: Options,
+        plans: Sequence[tuple[IntArray, int]],
+    ) -> None:
+        self._requests, self._sample, self._options, self._plans = requests, sample, options, plans
+        self.models = [
+            model
+            for name, request in requests.items()
+            for model in plan_models(name, request, sample, options)
+        ]
+        self._propensities = [each for each in requests.values() if isinstance(each, Propensity)]
+        for request in self._propensities:
+            for folds, _ in plans:
+                check_propensity(request, sample, folds, options)
+
+    def splits(self, rng: np.random.Generator) -> Iterator[Split]:
+        sample, options, plans, weights = self._sample, self._options, self._plans, None
+        if options.nsplits == 1:
+            weights = inner_stack_weights(self.models, sample, options, rng, seed=plans[0][1])
+        for repeat, predictions in enumerate(
+            held_out_predictions(self.models, sample, plans, options)
+        ):
+            yield Split(
+                plans[repeat][0], pool(self._requests, predictions, sample, options, weights)
+            )
+
+    def check_overlap(self, split: Split) -> list[str]:
+        return check_overlap(self._requests, split.nuisances, self._sample, self._options)
+
+    def corrections(self) -> dict[str, Correction]:
+        """The regressions to correct, unless known propensities leave no remainder."""
+        sample = self._sample
+        if not self._propensities or (
+            sample.known_propensity is not None and sample.observed.all()
+        ):
+            return {}
+        corrected: dict[str, list[RegressionModel]] = {}
+        for model in self.models:
+            request = self._requests[model.nuisance]
+            if isinstance(request, Regression) and request.linear:
+                assert isinstance(model, RegressionModel)
+                corrected.setdefault(model.nuisance, []).append(model)
+        if not corrected:
+            return {}
+        basis = correction_basis(sample, self._propensities[0].arms)
+        return {name: Correction(models, basis, sample) for name, models in corrected.items()}
