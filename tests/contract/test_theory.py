@@ -1,5 +1,7 @@
 """What theory says of every estimand, checked exactly on distributions with finite support."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from studies import TEXTBOOK
 
 from npcausal import Estimate, ipsi
 from npcausal.data.sample import Covariates, Sample, Units
+from npcausal.inference.gateaux import check_gateaux
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -32,15 +35,13 @@ def biases(case, law, nuisances):
 @each_case(lambda case: case.definition)
 @pytest.mark.parametrize("treated_odds", [1, 0.1])
 def test_influence_function_is_the_gateaux_derivative(case, treated_odds):
-    law, step = case.law(0, treated_odds), 1e-7
+    law = case.law(0, treated_odds)
     rows, truth = one_step(case, law, case.true_nuisances(law)), case.definition(law)
     assert list(rows) == list(truth)
     assert {name: row.est for name, row in rows.items()} == pytest.approx(truth, abs=1e-12)
-    for point, point_mass in enumerate(np.eye(len(law.mass))):
-        up, down = (case.definition(law.towards(point_mass, t)) for t in (step, -step))
-        for name, row in rows.items():
-            derivative = (up[name] - down[name]) / (2 * step)
-            assert row.influence[0, point] == pytest.approx(derivative, rel=1e-6, abs=1e-7)
+    check_gateaux(
+        rows, lambda mass: case.definition(replace(law, mass=mass)), pd.DataFrame(vars(law))
+    )
 
 
 @each_case(lambda case: case.definition)

@@ -25,9 +25,11 @@ def shared_keywords(*, without: Collection[str]) -> Callable[[Callable[P, R]], C
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         *own, _ = inspect.signature(function).parameters.values()
+        named = {parameter.name for parameter in own}
         keywords = [
             inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
             for field in shared
+            if field.name not in named
         ]
         signature = inspect.signature(function).replace(parameters=own + keywords)
 
