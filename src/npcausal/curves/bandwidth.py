@@ -15,7 +15,10 @@ if TYPE_CHECKING:
 
 _CANDIDATES = 30
 # Candidates run between these multiples of (the central range of doses) × n^(−1/5).
-_NARROWEST, _WIDEST = 0.05, 0.45
+_NARROWEST, _WIDEST = 0.05, 0.33
+# Plain cross-validation takes a narrow window just when noise looks like a bend, and the band then
+# misses. The default choice charges each row's leverage this much more.
+DEFAULT_PENALTY = 0.5
 # Two bandwidths to either side hold at least this many independent rows, and distinct doses.
 _LEAST_UNITS, _LEAST_DOSES = 20, 4
 
@@ -55,10 +58,12 @@ def bandwidth_risks(
     neighbours: Neighbours,
     bandwidths: FloatArray,
     span: tuple[float, float],
+    penalty: float,
 ) -> FloatArray:
-    """Pₙ[{(ξ − θ̂(A))/(1 − H)}²] of the local linear fit over `span`, averaged over repeats.
+    """Pₙ[{(ξ − θ̂(A))/(1 − H)}²(1 + penalty·H)] of the local linear fit over `span`.
 
-    `xi` is repeats × rows. A row is left out together with its cluster's rows at the same dose.
+    `xi` is repeats × rows, and the repeats are averaged. A row is left out together with its
+    cluster's rows at the same dose.
     """
     dose, weights, clusters = sample.dose, sample.weights, sample.units.clusters
     bins = Bins.of(dose, weights)
@@ -79,7 +84,8 @@ def bandwidth_risks(
         for values, total, own_total in zip(xi, totals, own_totals, strict=True):
             fitted = bins.at_rows(smoother @ total, dose[rows])
             left_out = (fitted - h * own_total) / np.maximum(1 - h * own_mass, 1e-3)
-            risks[position] += np.average((values[rows] - left_out) ** 2, weights=weights[rows])
+            losses = (values[rows] - left_out) ** 2 * (1 + penalty * h * own_mass)
+            risks[position] += np.average(losses, weights=weights[rows])
     return risks / len(xi)
 
 

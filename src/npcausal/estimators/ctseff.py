@@ -14,7 +14,7 @@ from npcausal.crossfit.library import library_for
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.parallel import one_thread
 from npcausal.crossfit.record import Split
-from npcausal.curves.bandwidth import Neighbours, bandwidth_risks, default_bandwidths
+from npcausal.curves.bandwidth import DEFAULT_PENALTY, Neighbours, bandwidth_risks, default_bandwidths
 from npcausal.curves.local_fit import Curve
 from npcausal.curves.support import Support, check_events
 from npcausal.curves.weights import complete_split
@@ -62,7 +62,8 @@ def ctseff(
         Covariates measured before the dose.
     bw_seq : float or array, optional
         Bandwidths to choose from by leave-one-out risk: standard deviations of a Gaussian
-        kernel, in units of the dose. By default 30 that suit the data.
+        kernel, in units of the dose. By default 30 that suit the data, whose risks include a
+        small penalty on narrow windows.
     n_pts : int, default 100
         The number of evenly spaced doses at which to report the curve.
     a_rng : (float, float), optional
@@ -121,7 +122,8 @@ def ctseff(
         by_repeat = np.transpose([error.by_repeat for error in m_errors])
         xi = _stacked(splits, "pseudo_outcome")
         xi += [np.interp(sample.dose, nodes, errors) for errors in by_repeat]
-        risks = bandwidth_risks(xi, sample, neighbours, bandwidths, span)
+        penalty = DEFAULT_PENALTY if bw_seq is None else 0.0
+        risks = bandwidth_risks(xi, sample, neighbours, bandwidths, span, penalty)
         if bw_seq is not None:
             notes += _bandwidth_notes(bandwidths, risks, default_bandwidths(sample, neighbours))
         curve = Curve(
