@@ -93,6 +93,26 @@ def test_right_density_repairs_a_useless_outcome_model():
     assert fit.diagnostics.balance["after"].item() < 0.15 < fit.diagnostics.balance["before"].item()
 
 
+def test_imbalance_left_by_bounded_weights_is_corrected():
+    data = dose_study(4000)
+    options = {"outcome_learner": DummyRegressor(), "clip": 0.49, "bw_seq": 0.3, "n_pts": 5}
+    data["a"] = data["x1"] / 2 + np.random.default_rng(2).normal(size=4000)
+    data["y"] = (data["x1"] - data["x1"].mean()) * data["a"]
+    corrected, plain = (quick(data, calibrate=each, **options) for each in (True, False))
+    assert corrected.res["est"].abs().max() < plain.res["est"].abs().max() / 3
+
+
+def test_default_bandwidth_is_not_narrower_than_the_plain_choice():
+    narrower = []
+    for seed in range(12):
+        a, y = np.random.default_rng(seed).normal(size=(2, 200))
+        default = ctseff(y, a, n_pts=2, **dose_learners())
+        plain = ctseff(y, a, n_pts=2, bw_seq=default.bw_risk["bw"], **dose_learners())
+        assert default.bw >= plain.bw
+        narrower.append(plain.bw < default.bw)
+    assert any(narrower)
+
+
 def test_right_outcome_model_repairs_a_useless_density():
     fit = quick(dose_study(2000), treatment_learner=DummyRegressor())
     assert covers(fit, lambda a: 2 * a)

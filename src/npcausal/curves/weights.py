@@ -10,7 +10,8 @@ import numpy as np
 from npcausal._typing import FloatArray
 from npcausal.crossfit.record import HeldOut, Split
 from npcausal.curves.bins import Bins
-from npcausal.influence.ctseff import pseudo_outcome
+from npcausal.curves.trend import residual_trend, standardised
+from npcausal.influence.ctseff import nodes, pseudo_outcome
 
 if TYPE_CHECKING:
     from npcausal.crossfit.options import Options
@@ -21,8 +22,11 @@ _BOUND, _CALIBRATION_WIDTH = 3.0, 1.2
 _LARGEST_RESCALING = 10
 
 
-def complete_split(split: Split, sample: Sample, options: Options) -> Split:
-    """Add the weights and the pseudo-outcome, and name the nuisances for tables."""
+def complete_split(split: Split, sample: Sample, options: Options) -> tuple[Split, FloatArray]:
+    """Add the weights and the pseudo-outcome, and name the nuisances for tables.
+
+    Also return what the correction of μ adds to μ(X, t) − m(t), as nodes × rows.
+    """
     mu, m = split.nuisances["mu"].values.T[:2]
     ratio, unreached, score, mean_score = split.nuisances["pi"].values.T
     records = {
@@ -44,11 +48,22 @@ def complete_split(split: Split, sample: Sample, options: Options) -> Split:
         )
     weight = np.divide(1, np.maximum(ratio, bound), np.zeros(len(sample)), where=sample.observed)
     weight /= np.average(sample.observed, weights=sample.weights)
+    deviations = np.zeros((len(nodes(sample)), len(sample)))
     if options.calibrate:
         weight = _with_local_mean_one(weight, score, sample.weights)
+    if options.calibrate and len(sample.x.informative):
+        residual, alpha = (
+            np.where(sample.observed, sample.y - mu, 0),
+            standardised(mean_score, sample),
+        )
+        level, slope = residual_trend(residual, alpha, score, weight, sample)
+        mu, m = mu + level + slope * alpha, m + level
+        bins = Bins.of(sample.dose, sample.weights)
+        at_nodes = bins.at_rows(bins.totals(slope) / bins.mass, nodes(sample))
+        deviations += np.outer(at_nodes, alpha)
     records["weight"] = replace(_record(weight), bounded=sample.observed & (ratio < bound))
     records["pseudo_outcome"] = _record(pseudo_outcome(sample, mu, m, weight))
-    return Split(split.folds, records)
+    return Split(split.folds, records), deviations
 
 
 def _with_local_mean_one(weight: FloatArray, score: FloatArray, sampling: FloatArray) -> FloatArray:

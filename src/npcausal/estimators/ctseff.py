@@ -14,7 +14,12 @@ from npcausal.crossfit.library import library_for
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.parallel import one_thread
 from npcausal.crossfit.record import Split
-from npcausal.curves.bandwidth import DEFAULT_PENALTY, Neighbours, bandwidth_risks, default_bandwidths
+from npcausal.curves.bandwidth import (
+    DEFAULT_PENALTY,
+    Neighbours,
+    bandwidth_risks,
+    default_bandwidths,
+)
 from npcausal.curves.local_fit import Curve
 from npcausal.curves.support import Support, check_events
 from npcausal.curves.weights import complete_split
@@ -50,7 +55,8 @@ def ctseff(
     `outcome_learner` and `missingness_learner` get the dose as a column after those of `x`.
     `treatment_learner` is a regressor for the mean and spread of the dose's normal score, and
     `density_learner` fits its scaled residuals. `clip` bounds the dose's conditional density
-    relative to its marginal one, and `calibrate` gives the weights mean one at every dose.
+    relative to its marginal one, and `calibrate` gives the weights mean one at every dose
+    and corrects the outcome regression for the imbalance that they leave.
 
     Parameters
     ----------
@@ -106,7 +112,8 @@ def ctseff(
 
     fitted = cross_fit(estimand, sample, settings)
     with one_thread():
-        splits = [complete_split(split, sample, settings) for split in fitted.splits]
+        completed = [complete_split(split, sample, settings) for split in fitted.splits]
+        splits, added = [split for split, _ in completed], [each for _, each in completed]
         neighbours, notes = Neighbours.of(sample), list(fitted.notes)
         support = Support.of(sample, neighbours, _stacked(splits, "unreached").mean(axis=0))
         if doses is None:
@@ -131,7 +138,7 @@ def ctseff(
             xi=xi,
             weight=_stacked(splits, "weight").mean(axis=0),
             nodes=nodes,
-            deviations=np.array([error.influence for error in m_errors]),
+            deviations=np.array([error.influence for error in m_errors]) + np.stack(added, axis=1),
             units=sample.units,
             neighbours=neighbours,
             bandwidth=float(bandwidths[risks.argmin()]),
