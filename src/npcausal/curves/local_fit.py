@@ -42,6 +42,7 @@ class Curve:
 
     dose: FloatArray
     xi: FloatArray  # repeats × rows
+    m: FloatArray  # repeats × rows: ξ without its weighted residual, for the plug-in estimate
     weight: FloatArray  # of each row's residual in ξ
     nodes: FloatArray
     deviations: FloatArray  # nodes × repeats × rows: centred μ(X, t) − m(t)
@@ -67,7 +68,8 @@ class Curve:
         influence -= (influence @ row_shares(self.units))[:, None]
         noise = np.minimum(self.weight[rows], _HEAVY_WEIGHT)
         leverage = self._leverage(ell * shares * noise, rows)
-        return Estimate(Expansion(beta[:, 0], influence, self.units, leverage=leverage))
+        estimate = Estimate(Expansion(beta[:, 0], influence, self.units, leverage=leverage))
+        return estimate.with_plugin(self.m[:, rows] @ (ell * shares))
 
     def _on_nodes(self, masses: FloatArray, rows: IntArray) -> FloatArray:
         """Share each row's mass between the nodes around its dose, as linear interpolation does."""

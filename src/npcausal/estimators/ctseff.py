@@ -127,8 +127,8 @@ def ctseff(
         # What the mean of μ over all rows adds to each fold's m, at the nodes.
         nodes, m_errors = estimand.nodes(sample), list(fitted.estimates.values())
         by_repeat = np.transpose([error.by_repeat for error in m_errors])
-        xi = _stacked(splits, "pseudo_outcome")
-        xi += [np.interp(sample.dose, nodes, errors) for errors in by_repeat]
+        shift = [np.interp(sample.dose, nodes, errors) for errors in by_repeat]
+        xi, m = (_stacked(splits, name) + shift for name in ("pseudo_outcome", "m"))
         penalty = DEFAULT_PENALTY if bw_seq is None else 0.0
         risks = bandwidth_risks(xi, sample, neighbours, bandwidths, span, penalty)
         if bw_seq is not None:
@@ -136,6 +136,7 @@ def ctseff(
         curve = Curve(
             dose=sample.dose,
             xi=xi,
+            m=m,
             weight=_stacked(splits, "weight").mean(axis=0),
             nodes=nodes,
             deviations=np.array([error.influence for error in m_errors]) + np.stack(added, axis=1),
