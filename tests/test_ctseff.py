@@ -113,6 +113,23 @@ def test_default_bandwidth_is_not_narrower_than_the_plain_choice():
     assert any(narrower)
 
 
+def test_plugin_is_the_curve_of_the_outcome_model_alone():
+    data = dose_study()
+    fit = quick(data, outcome_learner=DummyRegressor(), nsplits=1)
+    assert fit.plugin.to_numpy() == pytest.approx([*[data["y"].mean()] * 5, 0], abs=1e-9)
+    assert fit.effect.est > 1
+
+
+def test_stack_weights_from_inside_the_folds_are_shown():
+    stack = {"sl_lib": [LinearRegression(), DummyRegressor()], "repeats": 2, "nsplits": 2}
+    weights = ctseff("y", "a", X, data=dose_study(), **stack).diagnostics.ensemble
+    models = [("mu", "outcome"), ("dose_score", "location"), ("dose_score", "spread")]
+    assert list(weights.index) == models
+    assert weights.sum(axis=1).to_numpy() == pytest.approx(1)
+    assert weights.loc[models[0], "LinearRegression"] > 0.9
+    assert baseline().diagnostics.ensemble.empty
+
+
 def test_right_outcome_model_repairs_a_useless_density():
     fit = quick(dose_study(2000), treatment_learner=DummyRegressor())
     assert covers(fit, lambda a: 2 * a)

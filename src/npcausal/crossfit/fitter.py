@@ -1,7 +1,7 @@
 """Learners for computations that run inside one fold, such as integrals and recursions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ import pandas as pd
 
 from npcausal._typing import FloatArray, IntArray, Learner
 from npcausal.crossfit.library import Member, density_member, fit_clone, library_for
-from npcausal.crossfit.models import ALL_ARMS, Model, RegressionModel
+from npcausal.crossfit.models import ALL_ARMS, Model, RegressionModel, Shares
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.regressions import arm_means, regression_models, targets_by_arm
 from npcausal.data.sample import Covariates, Sample
@@ -48,6 +48,7 @@ class FoldComputation(Model):
         self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
     ) -> FloatArray:
         fitter = FoldFitter(self.options, seed, self.inner_failures)
+        self.inner_weights[seed] = fitter.shares
         return self.request.compute(sample.take(train), sample.take(test), fitter)
 
 
@@ -58,22 +59,31 @@ class FoldFitter:
     options: Options
     seed: int
     failures: dict[str, str]  # gains each member that is dropped from a stack, and why
+    shares: list[Shares] = field(default_factory=list)  # gains the weights of each stack
 
     def density(self, train: Sample) -> Learner:
         member = density_member(train, self.options)
         return fit_clone(member.learner, member.view(train.x), None, train.units, self.seed)
 
     def regress(
-        self, role: Role, target: FloatArray, train: Sample, arms: IntArray | None = None
+        self,
+        role: Role,
+        target: FloatArray,
+        train: Sample,
+        arms: IntArray | None = None,
+        label: str = "",
     ) -> Callable[[Covariates], FloatArray]:
         codes = np.zeros(len(train), dtype=np.intp) if arms is None else arms
         request = Regression(target, codes, tuple(map(str, range(codes.max() + 1))), role)
         means = arm_means(targets_by_arm(request), train.weights)
-        fitted = [
-            (model.columns, share, member.view, mean)
-            for model in regression_models(role, request, train, self.options)
-            for member, share, mean in self._stack(model, train)
-        ]
+        fitted = []
+        for model in regression_models(role, request, train, self.options):
+            stack = self._stack(model, train)
+            fitted += [(model.columns, share, member.view, mean) for member, share, mean in stack]
+            if len(model.members) > 1:
+                shares = {member.name: 0.0 for member in model.members}
+                shares |= {member.name: float(share) for member, share, _ in stack}
+                self.shares.append((label or role, shares))
         means[[column for columns, *_ in fitted for column in columns]] = 0
         shape = (() if arms is None else (len(request.labels),)) + target.shape[1:]
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Role
 
 ALL_ARMS = "all arms"
+Shares: TypeAlias = tuple[str, dict[str, float]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +30,8 @@ class Model(ABC):
     members: list[Member]
     # What failed in the stacks that `predict` itself fits, by member.
     inner_failures: dict[str, str] = field(default_factory=dict, kw_only=True)
+    # Those stacks' weights in one split, by the fold's seed: each stack's label and its shares.
+    inner_weights: dict[int, list[Shares]] = field(default_factory=dict, kw_only=True)
 
     @abstractmethod
     def predict(

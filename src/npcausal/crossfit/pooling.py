@@ -3,11 +3,13 @@
 Each part is fitted once, on the held-out predictions of all folds, so none needs a refit.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.crossfit.folds import assign_folds
@@ -93,8 +95,21 @@ def pool(
             for model in models
             if len(model.members) > 1
         }
+        for model in models:
+            shown |= _weights_within_folds(model)
         held_out[name] = replace(nuisance, stack_weights=shown)
     return held_out
+
+
+def _weights_within_folds(model: Model) -> dict[str, dict[str, float]]:
+    """The mean weights of the stacks fitted inside the folds since the last call, by label."""
+    by_label = defaultdict(list)
+    for seed in sorted(model.inner_weights):  # threads finish in any order
+        for label, shares in model.inner_weights.pop(seed):
+            by_label[label].append(shares)
+    return {
+        label: pd.DataFrame(each).fillna(0).mean().to_dict() for label, each in by_label.items()
+    }
 
 
 @dataclass(frozen=True)

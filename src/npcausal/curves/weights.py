@@ -40,6 +40,11 @@ def complete_split(split: Split, sample: Sample, options: Options) -> tuple[Spli
         records["omega"] = _record(omega, sample.observed.astype(float))
         ratio = ratio * omega / np.average(sample.observed, weights=sample.weights)
 
+    for name, source in (("mu", "mu"), ("dose_score", "pi"), ("omega", "omega")):
+        if name in records:
+            stacks = split.nuisances[source].stack_weights
+            records[name] = replace(records[name], stack_weights=stacks)
+
     bound = _BOUND / np.sqrt(sample.observed.sum()) if options.clip is None else options.clip
     if count := np.count_nonzero(sample.observed & (np.maximum(ratio, bound) < 1e-100)):
         raise ValueError(

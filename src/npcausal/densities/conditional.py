@@ -61,9 +61,9 @@ def fit_score_density(scores: FloatArray, train: Sample, fit: Fitter) -> ScoreDe
     # Seeded apart from the fitter, whose own split of a half would otherwise follow this one.
     half = np.random.default_rng([fit.seed, 1]).permutation(units.max() + 1)[units] % 2 == 0
 
-    location, expected = _fit_on_halves(scores, train, half, fit)
+    location, expected = _fit_on_halves(scores, train, half, fit, "location")
     sizes = np.abs(scores - expected)
-    size, expected_size = _fit_on_halves(sizes, train, half, fit)
+    size, expected_size = _fit_on_halves(sizes, train, half, fit, "spread")
     least = _LEAST_SPREAD * np.average(sizes, weights=train.weights)
     errors = (scores - expected) / np.maximum(expected_size, least)
     column = Covariates(errors[:, None], ("residual",), np.array([0]))
@@ -75,7 +75,7 @@ def fit_score_density(scores: FloatArray, train: Sample, fit: Fitter) -> ScoreDe
 
 
 def _fit_on_halves(
-    target: FloatArray, train: Sample, half: BoolArray, fit: Fitter
+    target: FloatArray, train: Sample, half: BoolArray, fit: Fitter, label: str
 ) -> tuple[Callable[[Covariates], FloatArray], FloatArray]:
     """The mean of a fit to each half, and each row's prediction from the other half.
 
@@ -83,6 +83,7 @@ def _fit_on_halves(
     """
     fits, crossed = [], np.empty(len(train))
     for own in (half, ~half):
-        fits.append(fit.regress("treatment", target[own], train.take(np.flatnonzero(own))))
+        rows = train.take(np.flatnonzero(own))
+        fits.append(fit.regress("treatment", target[own], rows, label=label))
         crossed[~own] = fits[-1](train.x.take(np.flatnonzero(~own)))
     return lambda x: (fits[0](x) + fits[1](x)) / 2, crossed

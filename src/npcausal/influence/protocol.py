@@ -98,13 +98,19 @@ class Fitter(Protocol):
         """For any other randomness in this fold."""
 
     def regress(
-        self, role: Role, target: FloatArray, train: Sample, arms: IntArray | None = None
+        self,
+        role: Role,
+        target: FloatArray,
+        train: Sample,
+        arms: IntArray | None = None,
+        label: str = "",
     ) -> Callable[[Covariates], FloatArray]:
         """Fit E(target | train.x), for a vector or for a column per target.
 
         Predictions have the target's shape. With `arms`, numbered from zero, the fit is
         E(target | X, arm) and predictions gain a second axis for the arms. A vector of zeros and
-        ones may use a classifier.
+        ones may use a classifier. Diagnostics average the stack weights of all the fits with one
+        `label`, which by default is the role.
         """
 
     def density(self, train: Sample) -> Any:
