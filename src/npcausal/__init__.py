@@ -4,6 +4,7 @@ from importlib.metadata import version
 
 from npcausal.crossfit.overlap import OverlapError, OverlapWarning
 from npcausal.crossfit.parallel import LearnerError
+from npcausal.estimators.ate_bounds import ate_bounds
 from npcausal.estimators.cdensity import cdensity, cv_cdensity
 from npcausal.estimators.covariance import expected_conditional_covariance
 from npcausal.estimators.ctseff import ctseff
@@ -25,6 +26,7 @@ __all__ = [
     "OverlapWarning",
     "atc",
     "ate",
+    "ate_bounds",
     "ato",
     "att",
     "cdensity",

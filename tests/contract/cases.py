@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from types import ModuleType
 
 import pytest
-from contract import functionals, incremental, laws
+from contract import functionals, incremental, laws, sensitivity
 from sklearn.neighbors import KernelDensity
 from studies import X, dose_learners, dose_study, parametric, study
 
@@ -16,6 +16,7 @@ from npcausal.inference.table import wald_table
 from npcausal.influence import atc, ate, ato, att, ctseff, density_squared, ivlate
 from npcausal.influence.cdensity import SeriesCoefficients
 from npcausal.influence.ivbds import InstrumentBounds
+from npcausal.learners import AdaptiveDensity
 
 
 def in_outcome_units(row, shift, scale):
@@ -123,6 +124,13 @@ CASES["ivbds"] = replace(
     units=lambda row, shift, scale: (0, 1 if row in ("Strength", "Subgroup share") else scale),
     keywords=lambda shift=0, scale=1: {"y_range": [shift + scale * y for y in laws.Y_RANGE]},
 )
+CASES["ate_bounds"] = Case(
+    npcausal.ate_bounds,
+    sensitivity.ESTIMAND,
+    sensitivity.definition,
+    n_arms=3,
+    keywords=lambda shift=0, scale=1: {"gamma": [0, scale * sensitivity.GAMMA]},
+)
 CASES["cdensity"] = Case(
     npcausal.cdensity,
     SeriesCoefficients((Uniform(*laws.Y_RANGE),) * 2, 2, Uniform(*laws.Y_RANGE), 2),
@@ -164,6 +172,7 @@ CASES["mutual_information"] = replace(
     definition=functionals.mutual_information,
     true_nuisances=functionals.information_nuisances,
     arguments=("x1", "y"),
+    learners=lambda *_: {"density_learner": AdaptiveDensity()},
     units=lambda row, shift, scale: (0, 1),
 )
 

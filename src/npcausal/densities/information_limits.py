@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from npcausal.data.variables import paired_codes
 from npcausal.densities.mixed import Block
 from npcausal.densities.requirements import require_density
 
@@ -37,12 +38,15 @@ def _refuse_rare_categories(sample: Sample, joint: Block, arguments: str) -> Non
         "Merge rare values, leave out a column or an identifier, or pass discrete=False for "
         "numbers that are measurements."
     )
-    rare = np.average(counts[categories] < least, weights=sample.weights)
+    visits = np.unique_all(paired_codes(sample.units.codes, categories)).indices
+    is_rare = (counts < least) | (np.bincount(categories[visits]) == 1)
+    rare = np.average(is_rare[categories], weights=sample.weights)
+    alone = "" if sample.units.clusters is None else " or in one cluster only"
     if rare > _MOST_RARE_ROWS:
         raise ValueError(
             f"{arguments} has {len(counts):,} distinct discrete values, and {rare:.0%} of the rows "
-            f"have one that occurs under {least} times (the limit is {_MOST_RARE_ROWS:.0%}). "
-            f"{remedy}"
+            f"have one that occurs under {least} times{alone} (the limit is "
+            f"{_MOST_RARE_ROWS:.0%}). {remedy}"
         )
     if joint.continuous and (common := np.count_nonzero(counts >= least)) > _MOST_DENSITIES:
         raise ValueError(

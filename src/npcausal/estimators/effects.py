@@ -17,6 +17,7 @@ from npcausal.influence import att as on_treated
 from npcausal.influence.protocol import Estimand
 from npcausal.results.effect_fit import EffectFit
 
+ATE_TITLE = "Average treatment effect"
 _UNUSED = ("instrument_learner", "density_learner")
 
 
@@ -67,7 +68,7 @@ def ate(
     settings = Options(**options)
     sample = sample_from(y, a, x, settings)
     headline = f"E{{Y({sample.arms[-1]})-Y({sample.arms[0]})}}"
-    return _effect_fit("Average treatment effect", on_everyone, sample, settings, method, headline)
+    return _effect_fit(ATE_TITLE, on_everyone, sample, settings, method, headline)
 
 
 @shared_keywords(without=_UNUSED)

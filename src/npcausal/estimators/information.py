@@ -1,15 +1,13 @@
 """Entropy and mutual information."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from npcausal._typing import Columns
-from npcausal.crossfit.engine import CrossFit, cross_fit
+from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
-from npcausal.data.sample import Sample
 from npcausal.data.variables import read_variables
 from npcausal.densities.grid import Grid
 from npcausal.densities.information_limits import require_entropy
@@ -67,8 +65,7 @@ def entropy(z: Columns, *, discrete: bool | None = None, **options: Any) -> Fit:
     """
     settings = Options(**options)
     refuse_clip(settings, "entropy")
-    sample, fitted = _cross_fit("Entropy", {"z": z}, [discrete], settings)
-    return _fit("Entropy, in nats", sample, fitted, settings)
+    return _fit("Entropy", {"z": z}, [discrete], settings)
 
 
 @shared_keywords(without=NOT_FOR_DENSITIES)
@@ -121,21 +118,13 @@ def mutual_information(
     >>> mutual_information(rng.choice(["red", "green"], 2000), x).effect.ci()[0]
     0.0
     """
-    settings, name = Options(**options), "Mutual information"
+    settings = Options(**options)
     refuse_clip(settings, "mutual_information")
     pair = list(discrete) if isinstance(discrete, tuple | list) else [discrete] * 2
-    sample, fitted = _cross_fit(name, {"x": x, "y": y}, pair, settings)
-    if _is_corrected(settings):
-        found = fitted.estimates[name]
-        one_sided = found.pval / 2 if found.est > 0 else 1 - found.pval / 2
-        bounded = SquaredDistance(found.expansion, zero_pvalue=one_sided)
-        fitted = replace(fitted, estimates={name: bounded})
-    return _fit(f"{name}, in nats", sample, fitted, settings)
+    return _fit("Mutual information", {"x": x, "y": y}, pair, settings)
 
 
-def _cross_fit(
-    name: str, arguments: Mapping[str, Columns], discrete: list[Any], options: Options
-) -> tuple[Sample, CrossFit]:
+def _fit(name: str, arguments: Mapping[str, Columns], discrete: list[Any], options: Options) -> Fit:
     """Estimate the entropy of one argument, or the mutual information of two."""
     if len(discrete) != len(arguments) or not all(
         isinstance(each, bool | np.bool_ | None) for each in discrete
@@ -156,15 +145,14 @@ def _cross_fit(
     require_entropy(sample, joint)
     parts = [(1, Block([layout])) for layout in layouts]
     terms = tuple(parts) if len(parts) == 1 else (*parts, (-1, joint))
-    estimand = Entropies(name, terms)
-    if _is_corrected(options):
+    # The corrections need rows that the learner has not seen.
+    is_corrected, estimand = options.calibrate and options.nsplits > 1, Entropies(name, terms)
+    if is_corrected:
         estimand = EntropiesOnGrid(name, terms, Grid.of(sample, layouts))
-    return sample, cross_fit(estimand, sample, options)
-
-
-def _is_corrected(options: Options) -> bool:
-    return options.calibrate and options.nsplits > 1
-
-
-def _fit(title: str, sample: Sample, fitted: CrossFit, options: Options) -> Fit:
-    return Fit(title, fitted.estimates, sample, fitted.splits, options.ci_level, notes=fitted.notes)
+    fitted = cross_fit(estimand, sample, options)
+    found = fitted.estimates[name]
+    if is_corrected and (len(layouts) == 2 or not joint.continuous):  # it cannot be negative
+        one_sided = found.pval / 2 if found.est > 0 else 1 - found.pval / 2
+        found = SquaredDistance(found.expansion, zero_pvalue=one_sided)
+    title = f"{name}, in nats"
+    return Fit(title, {name: found}, sample, fitted.splits, options.ci_level, notes=fitted.notes)
