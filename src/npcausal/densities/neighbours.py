@@ -7,6 +7,7 @@ is the part of KL(p ‖ p̂) that is coarser than the balls.
 
 from __future__ import annotations
 
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -58,5 +59,5 @@ def log_mass_ratios(
     tree = KDTree(frame.standardise(nodes.points) @ whitening, balanced_tree=False)
     inside = tree.query_ball_point(centres, distances[:, -1], return_sorted=False)
     balls = np.repeat(np.arange(len(new)), [len(each) for each in inside])
-    members = np.concatenate(inside.tolist()).astype(np.intp)
+    members = np.fromiter(chain.from_iterable(inside), np.intp, len(balls))
     return observed - nodes.log_masses(balls, members, len(new))

@@ -102,9 +102,17 @@ class EntropiesOnGrid(Entropies):
                 noise += sign * own_noise
         within = within.with_extra_variance((noise / 2) ** 2)
         if len(self.terms) > 1:  # cells can only hide mutual information, never add to it
-            within = _shrunk(within, _evidence(within, beyond=1))
+            within = _shrunk(within, max(_evidence(within, beyond=1), self._joint_misfit(means)))
         estimate = (between + unseen + within).with_extra_variance(floor + unseen**2)
         return {self.name: estimate.with_plugin(means["psi"].plugin)}
+
+    def _joint_misfit(self, means: Mapping[str, Estimate]) -> float:
+        """A misfit that neither variable has alone is a sign of dependence."""
+        *parts, joint = (
+            means[f"{block.name} misfit"].est if block.continuous else 0.0
+            for _, block in self.terms
+        )
+        return max(joint - max(parts), 0.0)
 
 
 def _missed_shape(
@@ -127,8 +135,8 @@ def _missed_shape(
 
 
 def _evidence(gap: Estimate, beyond: float) -> float:
-    """From zero, for a gap under `beyond` standard errors, toward one for a clear gap."""
-    return 1 - (beyond * gap.se / gap.est) ** 2 if gap.est > beyond * gap.se else 0.0
+    """Zero for a gap under `beyond` standard errors, rising to one over the next."""
+    return min(gap.est / gap.se - beyond, 1.0) if gap.est > beyond * gap.se > 0 else 0.0
 
 
 def _shrunk(gap: Estimate, kept: float) -> Estimate:
