@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from types import ModuleType
 
 import pytest
-from contract import incremental, laws
+from contract import heterogeneity, incremental, laws
 from sklearn.neighbors import KernelDensity
 from studies import X, dose_learners, dose_study, parametric, study
 
@@ -15,6 +15,7 @@ from npcausal.inference.table import wald_table
 from npcausal.influence import atc, ate, ato, att, ctseff, density_squared, ivlate
 from npcausal.influence.cdensity import SeriesCoefficients
 from npcausal.influence.ivbds import InstrumentBounds
+from npcausal.influence.optimal_rule import RuleValue
 
 
 def in_outcome_units(row, shift, scale):
@@ -45,6 +46,8 @@ class Case:
     fixed: dict = field(default_factory=dict)
     # From a fit to the estimates that `estimand.finish` returned.
     finished: Callable = lambda fit: fit
+    # The names that rows take from columns, by the names that they have with bare arrays.
+    column_names: dict = field(default_factory=dict)
 
     @property
     def instrument(self):
@@ -131,6 +134,22 @@ CASES["cdensity"] = Case(
     outcomes=tuple(y / 2 for y in range(-3, 7)),
     fixed={"kmax": 2, "basis": "cosine", "y_range": laws.Y_RANGE},
     finished=lambda fit: fit.coefficients,
+)
+CASES["cate"] = Case(
+    npcausal.cate,
+    heterogeneity,
+    heterogeneity.projection,
+    arguments=("y", "a", X, "x1"),
+    units=lambda row, shift, scale: (0, scale),
+    column_names={"v0": "x1"},
+)
+CASES["optimal_rule"] = Case(
+    npcausal.optimal_rule,
+    RuleValue(),
+    heterogeneity.rule_value,
+    heterogeneity.rule_nuisances,
+    units=lambda row, shift, scale: (shift if row == "Value" else 0, scale),
+    learners=heterogeneity.rule_learners,
 )
 
 CASES |= {

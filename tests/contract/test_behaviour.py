@@ -108,7 +108,7 @@ def test_leaves_its_inputs_and_the_global_generator_alone(case):
     from_frame = case.fit_default(data, weights="w", **learners)
     assert state() == before
     assert_frame_equal(data, case.study())
-    assert_frame_equal(from_arrays.res, from_frame.res)
+    assert_frame_equal(from_arrays.res.rename(index=case.column_names), from_frame.res)
 
 
 @each_case()

@@ -1,6 +1,6 @@
 """Cross-fit an estimand: learn its nuisances in folds, and score each fold's held-out rows."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal, TypeAlias, get_args
@@ -19,6 +19,7 @@ from npcausal.crossfit.pooling import inner_stack_weights, pool
 from npcausal.crossfit.propensity import lower_bounds
 from npcausal.crossfit.record import Split
 from npcausal.crossfit.scoring import Score, mean_scores, score_split
+from npcausal.crossfit.stages import SecondStage, staged_splits
 from npcausal.crossfit.targeting import target_split
 from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
@@ -41,9 +42,13 @@ def cross_fit(
     sample: Sample,
     options: Options,
     method: Method = "onestep",
+    second_stage: SecondStage | None = None,
     **score_keywords: object,
 ) -> CrossFit:
-    """Estimate `estimand` on `sample`. Everything that can be refused is, before the first fit."""
+    """Estimate `estimand` on `sample`. Everything that can be refused is, before the first fit.
+
+    A `second_stage` learns further nuisances in each fold, from that fold's fits of the others.
+    """
     if not isinstance(method, str) or method not in get_args(Method):
         raise ValueError(f"method must be one of {get_args(Method)}; got {method!r:.60}.")
     rng = np.random.default_rng(options.random_state)
@@ -73,8 +78,15 @@ def cross_fit(
             weights = inner_stack_weights(models, sample, options, rng, seed=plans[0][1])
         corrected = _corrected_models(models, sample) if options.calibrate and propensities else {}
         basis = correction_basis(sample, propensities[0].arms) if corrected else None
-        for repeat, predictions in enumerate(held_out_predictions(models, sample, plans, options)):
-            split = Split(plans[repeat][0], pool(requests, predictions, sample, options, weights))
+        learned: Iterator[Split] = (
+            Split(plans[repeat][0], pool(requests, predictions, sample, options, weights))
+            for repeat, predictions in enumerate(
+                held_out_predictions(models, sample, plans, options)
+            )
+        )
+        if second_stage is not None:
+            learned = staged_splits(requests, sample, plans, options, second_stage)
+        for repeat, split in enumerate(learned):
             if repeat == 0:
                 notes = check_overlap(requests, split.nuisances, sample, options)
             plugins.append(mean_scores(plugin, sample, split))

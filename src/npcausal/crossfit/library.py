@@ -88,6 +88,15 @@ def density_member(sample: Sample, options: Options) -> Member:
     return Member(name, learner, attrgetter("matrix"), options.density_learner is None)
 
 
+def regressor_member(learner: Learner, keyword: str, sample: Sample) -> Member:
+    """Check a learner of the caller's that has a keyword of its own and a continuous target."""
+    name = type(learner).__name__
+    check_learner(learner, name, keyword, sample, methods=("predict",))
+    if _is_classifier(learner) or _estimator_type(learner) in _UNSUPERVISED:
+        raise TypeError(f"{keyword} has {name}, but its target is continuous. Pass a regressor.")
+    return Member(name, learner, view_for(learner, sample.x))
+
+
 def check_learner(
     learner: Learner, name: str, keyword: str, sample: Sample, methods: tuple[str, ...]
 ) -> None:

@@ -4,8 +4,9 @@ Each fold's fit is evaluated on all rows, and may have a target of its own. The 
 what they do for any nuisance: stack weights and calibration, from the held-out predictions.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from npcausal.crossfit.options import Options
 from npcausal.crossfit.parallel import held_out_predictions
 from npcausal.crossfit.plan import plan_models
 from npcausal.crossfit.pooling import StackWeights, inner_stack_weights, pool, stack_weights_of
-from npcausal.crossfit.record import HeldOut
+from npcausal.crossfit.record import HeldOut, Split
 from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Propensity, Regression, Response
 
@@ -83,6 +84,24 @@ class StageLearner:
         return {
             new: weights[old] for old, new in zip(planned, models, strict=True) if old in weights
         }
+
+
+# From the first stages, the folds and a seed, to the split with its further nuisances.
+SecondStage: TypeAlias = Callable[[Mapping[str, Stage], IntArray, int], Split]
+
+
+def staged_splits(
+    requests: Mapping[str, Any],
+    sample: Sample,
+    plans: Sequence[tuple[IntArray, int]],
+    options: Options,
+    second_stage: SecondStage,
+) -> Iterator[Split]:
+    """Learn every request as a stage in each repeat, and hand them to the second stage."""
+    learner = StageLearner(options)
+    for plan in plans:
+        stages = {name: learner.learn(name, each, sample, *plan) for name, each in requests.items()}
+        yield second_stage(stages, *plan)
 
 
 def _as_used(learned: FloatArray, held_out: HeldOut) -> FloatArray:

@@ -16,6 +16,7 @@ from npcausal.data.containers import Variable, as_variable
 from npcausal.data.covariates import tidied_levels
 from npcausal.data.lookup import Source
 from npcausal.data.messages import counted, in_rows, quoted
+from npcausal.data.sample import unused_label
 from npcausal.data.text import numbers_or_levels, read_numbers
 from npcausal.data.values import Levels, folded, read_levels, refuse_gaps
 
@@ -75,6 +76,49 @@ def look_up_modifiers(v: Columns, source: Source) -> tuple[Variable, str | None]
     return replace(columns[0], frame=pd.concat([c.frame for c in columns], axis=1)), formula
 
 
+def read_modifiers(v: Columns, x: Columns, data: Any) -> tuple[Variable, str | None]:
+    """Look `v` up in `data` or, without that, among the columns of `x`."""
+    is_names = isinstance(v, str) or (
+        isinstance(v, list | tuple) and all(isinstance(name, str) for name in v)
+    )
+    if data is None and is_names and (isinstance(x, Mapping) or hasattr(x, "columns")):
+        data = x
+    given, formula = look_up_modifiers(v, Source(data))
+    if not given.frame.shape[1]:
+        raise ValueError("`v` has no variables. For the average effect alone, use ate.")
+    return given, formula
+
+
+def with_modifiers(x: Variable, v: Variable, notes: list[str]) -> Variable:
+    """The covariates, and any of `v` that they lack: an effect given `v` must adjust for it."""
+    if not x.frame.shape[1]:
+        return replace(v, argument=x.argument)
+    frame, added = x.frame.copy(deep=False), []
+    for position, (_, column) in enumerate(v.frame.items()):
+        if not any(_same_values(column, other) for _, other in x.frame.items()):
+            added.append(v.name_of(position))
+            frame[unused_label(added[-1], frame)] = column.array
+    if added:
+        notes.append(f"The covariates also include {quoted(added)}, from `v`.")
+    return replace(x, frame=frame)
+
+
+def refuse_constant(v: Variable) -> None:
+    if all(column.nunique(dropna=False) < 2 for _, column in v.frame.items()):
+        raise ValueError(
+            f"`{v.argument}` has nothing that varies, so no effect can depend on it. For the "
+            "average effect alone, use ate."
+        )
+
+
+def _same_values(first: pd.Series, second: pd.Series) -> bool:
+    """Whatever their dtypes. The first few rows settle most cases."""
+    return all(
+        first.iloc[rows].astype(object).equals(second.iloc[rows].astype(object))
+        for rows in (slice(20), slice(None))
+    )
+
+
 @dataclass(frozen=True, eq=False)
 class Schema:
     """What each column was when it was fitted: numbers, or groups with known labels."""
@@ -104,6 +148,8 @@ class Schema:
     def find(self, new: Columns) -> Variable:
         """This schema's columns among new values: by name if both have names, else by position."""
         given = as_variable(_with_rows(new), "v")
+        if not len(given):
+            raise ValueError("`v` has no rows. Give at least one point to predict at.")
         headings = [str(heading) for heading in given.frame.columns]
         if given.named and (self.named or set(self.names) <= set(headings)):
             if absent := [name for name in self.names if name not in headings]:

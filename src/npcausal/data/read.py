@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,7 @@ from npcausal.data.known_propensity import propensity_variable, read_known_prope
 from npcausal.data.leaks import Target, refuse_leak, refuse_same_column
 from npcausal.data.lookup import Source
 from npcausal.data.messages import counted, in_rows
+from npcausal.data.modifiers import with_modifiers
 from npcausal.data.outcome import is_binary, read_outcome
 from npcausal.data.sample import Covariates, Sample, Units
 from npcausal.data.screening import digest, informative_columns, screen_rows
@@ -84,28 +85,39 @@ def read_sample(
     reference: Any = None,
     treated: Any = None,
     two_arms: str | None = None,
+    v: Variable | Literal["x"] | None = None,
 ) -> Sample:
     """Read an outcome, a treatment, covariates and the study's design.
 
     `two_arms` is the name of the calling function if it needs exactly two arms. With an
-    instrument `z`, `ps` is the instrument's propensity.
+    instrument `z`, `ps` is the instrument's propensity. Effect modifiers `v` join `x`.
     """
+    columns = {"z": z, "weights": weights, "clusters": clusters, "folds": folds}
     rows = _study_rows(
-        y, a, x, data, missing, ps, z=z, weights=weights, clusters=clusters, folds=folds
+        y, a, x, data, missing, ps, v if isinstance(v, Variable) else None, **columns
     )
     given, notes = rows.given, rows.notes
+    as_given = {} if v is None else {"a": given["a"], "v": given.get("v", given["x"])}
     outcome = read_outcome(given["y"], notes)
     arms = read_treatment(
         given["a"], notes, reference=reference, treated=treated, two_arms=two_arms
     )
     instrument = None if z is None else read_instrument(given["z"], notes)
-    encoded = encode(given["x"], notes)
-    covariates = complete(encoded, notes)
     targets = [Target("treatment", given["a"], arms.codes.astype(float))]
     if instrument is not None:
         targets.append(Target("instrument", given["z"], instrument.codes.astype(float)))
-    for target in (Target("outcome", given["y"], outcome), *targets):
-        refuse_leak(target, encoded, covariates, arms.codes)
+
+    def checked(variable: Variable, notes: list[str]) -> Covariates:
+        encoded = encode(variable, notes)
+        covariates = complete(encoded, notes)
+        for target in (Target("outcome", given["y"], outcome), *targets):
+            refuse_leak(target, encoded, covariates, arms.codes)
+        return covariates
+
+    if "v" in given:
+        checked(given["v"], [])  # alone, so that a refusal names it
+        given["x"] = with_modifiers(given["x"], given["v"], notes)
+    covariates = checked(given["x"], notes)
 
     # Codes by first appearance, so that the choice of a reference arm changes no digest.
     assignments = [pd.factorize(target.values)[0].astype(np.int8) for target in targets]
@@ -124,6 +136,7 @@ def read_sample(
         known_propensity=known,
         fold_labels=rows.fold_labels(),
         notes=tuple(notes),
+        as_given=as_given,
     )
     if instrument is None:
         return sample
@@ -134,7 +147,7 @@ def read_dose_sample(
     y: Columns, a: Columns, x: Columns, *, data: Any, missing: str, **design: Columns
 ) -> Sample:
     """Read a study with a continuous treatment. `design` is its weights, clusters and folds."""
-    rows = _study_rows(y, a, x, data, missing, ps=None, **design)
+    rows = _study_rows(y, a, x, data, missing, ps=None, v=None, **design)
     given, notes = rows.given, rows.notes
     outcome, dose = read_outcome(given["y"], notes), read_dose(given["a"], notes)
     encoded = encode(given["x"], notes)
@@ -194,7 +207,14 @@ def read_points(
 
 
 def _study_rows(
-    y: Columns, a: Columns, x: Columns, data: Any, missing: str, ps: Columns, **columns: Columns
+    y: Columns,
+    a: Columns,
+    x: Columns,
+    data: Any,
+    missing: str,
+    ps: Columns,
+    v: Variable | None = None,
+    **columns: Columns,
 ) -> _Rows:
     """Look up a study's arguments, and drop the rows that are not analysed."""
     check_missing(missing, ("raise", "drop", "mar"))
@@ -203,7 +223,7 @@ def _study_rows(
     variables.append(covariate_variable(x, source, len(variables[0])))
     if ps is not None:
         variables.append(propensity_variable(ps, source, len(variables[0])))
-    rows = _Rows(variables, source, **columns)
+    rows = _Rows(variables if v is None else [*variables, v], source, **columns)
     rows.drop(_empty_rows(rows), "that are entirely empty")
     rows.drop_zero_weights()
     _settle_missing_outcomes(rows, missing)

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal.data.containers import Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +78,8 @@ class Covariates:
         at = min(self.gap_flags.values(), default=self.matrix.shape[1])
         frame = self.frame
         if frame is not None:
-            # scikit-learn refuses a mixture of numbers and text as column names.
-            label: str | int = name if isinstance(frame.columns[0], str) else frame.shape[1]
-            while label in frame.columns:
-                label = f"{label}_" if isinstance(label, str) else label + 1
             frame = frame.copy(deep=False)
-            frame[label] = values
+            frame[unused_label(name, frame)] = values
         return Covariates(
             np.insert(np.asarray(self.matrix, dtype=float), at, values, axis=1),
             (*self.names[:at], name, *self.names[at:]),
@@ -95,6 +92,14 @@ class Covariates:
     def take(self, rows: IntArray) -> Covariates:
         frame = None if self.frame is None else self.frame.iloc[rows]
         return replace(self, matrix=self.matrix[rows], frame=frame)
+
+
+def unused_label(name: str, frame: pd.DataFrame) -> str | int:
+    """A label for a new column. scikit-learn refuses a mixture of numbers and text as names."""
+    label: str | int = name if isinstance(frame.columns[0], str) else frame.shape[1]
+    while label in frame.columns:
+        label = f"{label}_" if isinstance(label, str) else label + 1
+    return label
 
 
 def _no_codes() -> IntArray:
@@ -119,6 +124,10 @@ class Sample:
     dose: FloatArray = field(default_factory=lambda: np.empty(0))  # a continuous treatment
     dose_name: str = "a"
     outcome_name: str = "y"
+    # For effects that depend on variables: the terms of a working model, and `a` and `v` as the
+    # caller gave them. A subset of the rows keeps only the terms.
+    terms: FloatArray = field(default_factory=lambda: np.empty(0))
+    as_given: Mapping[str, Variable] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.units.index)
@@ -137,4 +146,5 @@ class Sample:
             for name, values in vars(self).items()
             if isinstance(values, np.ndarray) and len(values)
         }
-        return replace(self, units=self.units.take(rows), x=self.x.take(rows), **per_row)  # type: ignore[arg-type]
+        units, x = self.units.take(rows), self.x.take(rows)
+        return replace(self, units=units, x=x, as_given={}, **per_row)  # type: ignore[arg-type]

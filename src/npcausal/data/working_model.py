@@ -61,8 +61,6 @@ class WorkingModel:
     def matrix(self, new: Columns) -> tuple[FloatArray, pd.DataFrame]:
         """The terms at new values, and those values as they were read."""
         frame = self.schema.clean(self.schema.find(new))
-        if not len(frame):
-            raise ValueError("`v` has no rows. Give at least one point to predict at.")
         full = _terms(frame, self.spec)[0]
         matrix = full[:, self.kept]
         slack = 1e-6 * (np.abs(matrix) @ np.abs(self.aliases) + 1e-3)

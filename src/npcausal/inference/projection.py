@@ -113,23 +113,35 @@ def whitening(design: FloatArray, mass: FloatArray) -> FloatArray:
     return solve_triangular(root, np.eye(len(root)))
 
 
-def refuse_lone_units(design: FloatArray, units: Units, names: Sequence[str]) -> None:
-    """Refuse, before any fit, a term whose variance one row or cluster alone would have to show."""
-    mass = np.broadcast_to(variance.row_shares(units)[:, None], design.shape[:2])
-    to_terms = whitening(design, mass)
-    rows = (design @ to_terms * np.sqrt(mass)[..., None]).reshape(-1, len(names))
-    codes = np.repeat(units.codes, design.shape[1])
+def refuse_lone_units(
+    design: FloatArray, units: Units, names: Sequence[str], among: str = ""
+) -> None:
+    """Refuse, before any fit, a term that rests on one row or cluster, or on none.
+
+    `among` says which rows these are, if they are only some of the sample's.
+    """
+    rows = (design * np.sqrt(variance.row_shares(units))[:, None, None]).reshape(-1, len(names))
+    lengths = variance.norm(rows.T)
+    rows = rows / np.where(lengths > 0, lengths, 1)
+    _, sizes, axes = np.linalg.svd(gram_root(rows))
+    kind = "row" if units.clusters is None else "cluster"
+
+    def refusal(direction: FloatArray, basis: str) -> ValueError:
+        return ValueError(
+            f"The term {names[int(np.abs(direction).argmax())]!r} rests on {basis}{among}, so it "
+            "has no standard error. Merge small groups, or use fewer terms."
+        )
+
+    if len(sizes) < len(names) or sizes[-1] < 1e-13:
+        raise refusal(axes[-1], f"no {kind}")
+    to_terms, codes = axes.T / sizes, np.repeat(units.codes, design.shape[1])
+    rows = rows @ to_terms
     for unit in np.flatnonzero(np.bincount(codes, np.square(rows).sum(axis=1)) > 0.99):
         own = rows[codes == unit]
         leverages, directions = np.linalg.eigh(own.T @ own)
         if leverages[-1] > 1 - 1e-8:
-            term = np.argmax(np.abs(to_terms @ directions[:, -1]) / variance.norm(to_terms))
             where = units.index[np.argmax(units.codes == unit)]
-            kind = "row" if units.clusters is None else "cluster"
-            raise ValueError(
-                f"The term {names[int(term)]!r} rests on a single {kind} (at index {where}), so "
-                "it has no standard error. Merge small groups, or use fewer terms."
-            )
+            raise refusal(to_terms @ directions[:, -1], f"a single {kind} (at index {where})")
 
 
 def _solve(score: FloatArray, basis: FloatArray, mass: FloatArray, link: str) -> FloatArray:

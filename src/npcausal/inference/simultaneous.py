@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 import pandas as pd
 
+from npcausal._roots import gram_root
 from npcausal._typing import FloatArray
 from npcausal.inference import variance
 from npcausal.inference.estimate import Estimate
@@ -77,6 +78,24 @@ def constancy_pvalue(
     return min(
         max(exceedance(variance.critical_value(1 - max(tail, 1e-15), math.inf)), tail), sidak
     )
+
+
+def joint_pvalue(estimates: Sequence[Estimate]) -> float:
+    """Hotelling's test that all are zero; with repeated splits, the median p-value."""
+    from scipy import special
+
+    all_terms, _ = joint_error_terms([row.expansion for row in estimates])
+    pvalues = []
+    for repeat, terms in enumerate(np.stack(all_terms, axis=-1)):
+        _, sizes, axes = np.linalg.svd(gram_root(terms), full_matrices=False)
+        kept = sizes > 1e-6 * sizes[0]
+        values = axes[kept] @ [row.by_repeat[repeat] for row in estimates] / sizes[kept]
+        units, count = len(terms), len(values)
+        if not count or count >= units - 1:
+            return math.nan
+        ratio = values @ values * (units - count) / (count * (units - 1))
+        pvalues.append(special.fdtrc(count, units - count, ratio))
+    return float(np.median(pvalues))
 
 
 def _labelled(estimates: Iterable[Estimate] | Mapping[str, Estimate]) -> list[Estimate]:

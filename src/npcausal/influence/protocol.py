@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from npcausal.inference.estimate import Estimate
 
 # Which `*_learner` keyword serves a nuisance.
-Role: TypeAlias = Literal["outcome", "treatment", "instrument", "missingness", "density"]
+Role: TypeAlias = Literal["outcome", "treatment", "instrument", "missingness", "density", "final"]
 # Whom an effect is averaged over: everyone, one arm, or those who could be in either.
 Population: TypeAlias = Literal["all", "overlap"] | int
 

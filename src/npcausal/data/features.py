@@ -1,0 +1,73 @@
+"""Effect modifiers as a learner's covariates, encoded in the same way for new rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from npcausal._typing import Columns, FloatArray
+from npcausal.data.containers import Variable
+from npcausal.data.covariates import Encoded, complete
+from npcausal.data.modifiers import Schema
+from npcausal.data.sample import Covariates
+from npcausal.data.values import refuse_gaps
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Indicators for groups, and for gaps the fitted rows' medians with a flag."""
+
+    schema: Schema
+    layout: Covariates  # without rows
+    medians: FloatArray
+
+    @classmethod
+    def learn(cls, given: Variable) -> tuple[Features, Covariates]:
+        """The encoding, and the given rows under it."""
+        schema = Schema.of(given, [])
+        encoded = _encoded(schema, given)
+        x = complete(encoded, [])
+        medians = np.median(x.matrix[:, : len(encoded.names)], axis=0)
+        frame = None if x.frame is None else x.frame.iloc[:0].copy()
+        return cls(schema, replace(x, matrix=x.matrix[:0].copy(), frame=frame), medians), x
+
+    def encode(self, new: Columns) -> tuple[Covariates, pd.Index]:
+        """New rows, and their labels. A gap is allowed wherever the fitted rows had some."""
+        given = self.schema.find(new)
+        encoded, flags, index = (
+            _encoded(self.schema, given),
+            self.layout.gap_flags,
+            given.frame.index,
+        )
+        gaps = np.isnan(encoded.matrix)
+        for column in self.layout.informative:
+            if column < gaps.shape[1] and column not in flags:
+                title = given.title_of(encoded.sources[column])
+                refuse_gaps(gaps[:, column], index, title, " The fitted rows had no gaps in it.")
+        matrix = np.empty((len(gaps), len(self.layout.names)))
+        matrix[:, : gaps.shape[1]] = np.where(gaps, self.medians, encoded.matrix)
+        matrix[:, list(flags.values())] = gaps[:, list(flags)]
+        frame = self.layout.frame
+        if frame is not None:
+            frame = given.frame.set_axis(frame.columns, axis=1)
+        return replace(self.layout, matrix=matrix, frame=frame), index
+
+
+def _encoded(schema: Schema, given: Variable) -> Encoded:
+    columns: list[FloatArray] = []
+    names: list[str] = []
+    sources = []
+    for source, (name, column) in enumerate(schema.clean(given, allow_gaps=True).items()):
+        parts = {str(name): column.to_numpy()}
+        if groups := schema.levels.get(str(name)):
+            parts = {
+                f"{name}={group}": np.where(column.isna(), np.nan, column == group)
+                for group in groups[len(groups) == 2 :]
+            }
+        columns += parts.values()
+        names += parts
+        sources += [source] * len(parts)
+    matrix = np.column_stack(columns)
+    return Encoded(given, matrix, names, np.array(sources), bool(np.isnan(matrix).any()))
