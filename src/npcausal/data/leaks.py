@@ -94,7 +94,8 @@ def _refuse_single_column(
             raise ValueError(
                 f"{encoded.x.title_of(source)} {relation} the {target.role} "
                 f"{target.variable.title}, in all {counted(len(rows), 'row')} compared. "
-                "Remove it from `x`: covariates must be measured before treatment."
+                f"Remove it from `{encoded.x.argument}`: covariates must be measured before "
+                "treatment."
             )
 
 
@@ -122,7 +123,7 @@ def _refuse_combination(
         names = [encoded.x.name_of(source) for source in sources]
         raise ValueError(
             f"The {target.role} {target.variable.title} can be computed exactly from "
-            f"{counted(len(names), 'column')} of `x`, {quoted(names)}, in all "
+            f"{counted(len(names), 'column')} of `{encoded.x.argument}`, {quoted(names)}, in all "
             f"{counted(len(observed), 'row')} compared. Remove those that record the "
             f"{target.role}: covariates must be measured before treatment."
         )

@@ -16,7 +16,7 @@ from npcausal.estimators.shared import sample_from, shared_keywords
 from npcausal.inference.projection import refuse_lone_units, whitening
 from npcausal.influence import ate
 from npcausal.influence.arm_means import at_own_arm
-from npcausal.influence.cate import EffectProjection
+from npcausal.influence.cate import EffectProjection, within_arms
 from npcausal.results.cate_fit import CateFit, LearnedCateFit
 from npcausal.results.effect_profile import Profile
 
@@ -132,7 +132,7 @@ def _projected(sample: Sample, formula: str | None, options: Options) -> CateFit
         options.ci_level,
         None,
         [*notes, *fitted.notes],
-        average=means["D"].named(_contrast(sample)),
+        average=within_arms(means["D"], sample).named(_contrast(sample)),
         heterogeneity_pval=estimand.heterogeneity_pvalue(means, sample),
         profile=_profile(sample, model.schema),
     )

@@ -33,6 +33,11 @@ def pseudo_outcome(s: Sample, **nuisances: Any) -> FloatArray:
     return treated - untreated
 
 
+def within_arms(mean: Estimate, s: Sample) -> Estimate:
+    """A mean that draws on both arms, and so on as few clusters as either has."""
+    return (mean.averaged_over(s.a == 0) + mean.averaged_over(s.a == 1)) / 2
+
+
 @dataclass(frozen=True, eq=False)
 class EffectProjection:
     """The estimand, for the terms in `Sample.terms`."""

@@ -17,6 +17,7 @@ from npcausal._typing import BoolArray, FloatArray
 from npcausal.inference.estimate import Estimate
 from npcausal.influence import ate
 from npcausal.influence.arm_means import unweighted
+from npcausal.influence.cate import within_arms
 
 if TYPE_CHECKING:
     from npcausal.data.sample import Sample
@@ -46,11 +47,11 @@ class RuleValue:
         return unweighted(self.score)(s, **nuisances)
 
     def finish(self, means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
-        value = means["rule"]
+        value = within_arms(means["rule"], s)
         return {
             VALUE: value,
-            OVER_ALL: self.sign * (value - means["all"].averaged_over(s.a == 1)),
-            OVER_NONE: self.sign * (value - means["none"].averaged_over(s.a == 0)),
+            OVER_ALL: self.sign * (value - means["all"]),
+            OVER_NONE: self.sign * (value - means["none"]),
         }
 
     def learning_variance(self, s: Sample, d: FloatArray, tau_by_fold: FloatArray) -> float:

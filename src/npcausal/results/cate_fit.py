@@ -75,7 +75,7 @@ class CateFit(_ConditionalEffect, ProjectionFit):
 
     def _printed_notes(self) -> list[str]:
         test = f"Test of a constant effect: p-value {rounding.pvalue(self.heterogeneity_pval)}."
-        return [test, f"The average effect is {self.effect!r}.", *super()._printed_notes()]
+        return [test, f"On average, {self.effect!r}.", *super()._printed_notes()]
 
 
 class LearnedCateFit(_ConditionalEffect):

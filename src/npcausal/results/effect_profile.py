@@ -76,6 +76,8 @@ def plot_effect(
             plots.draw_curve(ax, next(curves), next(curves), level)
         else:
             ax.plot(values, est, color="C0")
+        if values.dtype.kind == "M":
+            ax.tick_params(axis="x", labelrotation=45)
     else:
         places = np.arange(len(values))
         names = [canvas.shortened(str(value), 24) for value in values]
@@ -92,6 +94,7 @@ def plot_effect(
                 )
                 for table, width, kind in zip(tables, (3, 1), ("pointwise", "uniform"), strict=True)
             ]
+            ax.margins(y=0.25)  # room for the legend
             canvas.add_legend(ax, entries)
         ax.plot(places, est, "o", color="C0", markeredgecolor="white", markersize=8)
     ax.axhline(0, **canvas.GUIDE)
@@ -103,6 +106,8 @@ def plot_effect(
     ax.set_ylabel(canvas.shortened(label), **canvas.PLAIN)
     held = [f"{name} = {_short(points[name].iloc[0])}" for name in points if name != along]
     title = "Conditional effect" + (f" at {', '.join(held)}" if held else "")
+    if len(title) > 56:
+        title = "Conditional effect, with the other variables held fixed"
     ax.set_title(canvas.shortened(title, 64), loc="left", **canvas.PLAIN)
     return ax
 

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from npcausal._typing import BoolArray, Columns, FloatArray
 from npcausal.results.fit import Fit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class RuleFit(Fit):
@@ -49,6 +52,10 @@ class RuleFit(Fit):
         effect = self.predict_effect(v)
         chosen = self._treats(effect.to_numpy()).astype(np.intp)
         return self._arms.iloc[chosen].set_axis(effect.index)
+
+    def plot(self, ax: Axes | None = None, *, rows: str | Sequence[str] | None = None) -> Axes:
+        """Draw the two gains with their intervals, or the given `rows`, and return the axes."""
+        return super().plot(ax, rows=list(self)[1:] if rows is None else rows)
 
     def predict_effect(self, v: Columns) -> pd.Series:
         """The learned effect behind `predict`: the mean of the folds' fits, with no interval."""
