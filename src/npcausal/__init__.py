@@ -5,6 +5,7 @@ from importlib.metadata import version
 from npcausal.crossfit.overlap import OverlapError, OverlapWarning
 from npcausal.crossfit.parallel import LearnerError
 from npcausal.estimators.ate_bounds import ate_bounds
+from npcausal.estimators.cate import cate
 from npcausal.estimators.cdensity import cdensity, cv_cdensity
 from npcausal.estimators.covariance import expected_conditional_covariance
 from npcausal.estimators.ctseff import ctseff
@@ -14,6 +15,7 @@ from npcausal.estimators.information import entropy, mutual_information
 from npcausal.estimators.ipsi import ipsi
 from npcausal.estimators.ivbds import ivbds
 from npcausal.estimators.ivlate import ivlate
+from npcausal.estimators.optimal_rule import optimal_rule
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.simultaneous import simultaneous_ci
 
@@ -29,6 +31,7 @@ __all__ = [
     "ate_bounds",
     "ato",
     "att",
+    "cate",
     "cdensity",
     "ctseff",
     "cv_cdensity",
@@ -39,5 +42,6 @@ __all__ = [
     "ivbds",
     "ivlate",
     "mutual_information",
+    "optimal_rule",
     "simultaneous_ci",
 ]

@@ -15,6 +15,7 @@ from npcausal.crossfit.parallel import one_thread
 from npcausal.crossfit.record import Split
 from npcausal.crossfit.scoring import Score, mean_scores, score_split
 from npcausal.crossfit.side_by_side import SideBySide
+from npcausal.crossfit.stages import SecondStage, staged_splits
 from npcausal.crossfit.targeting import target_split
 from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
@@ -37,9 +38,13 @@ def cross_fit(
     sample: Sample,
     options: Options,
     method: Method = "onestep",
+    second_stage: SecondStage | None = None,
     **score_keywords: object,
 ) -> CrossFit:
-    """Estimate `estimand` on `sample`. Everything that can be refused is, before the first fit."""
+    """Estimate `estimand` on `sample`. Everything that can be refused is, before the first fit.
+
+    A `second_stage` learns further nuisances in each fold, from that fold's fits of the others.
+    """
     if not isinstance(method, str) or method not in get_args(Method):
         raise ValueError(f"method must be one of {get_args(Method)}; got {method!r:.60}.")
     rng = np.random.default_rng(options.random_state)
@@ -56,7 +61,10 @@ def cross_fit(
     score = partial(estimand.score, **score_keywords)
     plugin: Score = partial(getattr(estimand, "plugin", lambda *_, **__: {}), **score_keywords)
     with one_thread():
-        for split in learning.splits(rng):
+        learned = learning.splits(rng)
+        if second_stage is not None:
+            learned = staged_splits(requests, sample, plans, options, second_stage)
+        for split in learned:
             if not splits:
                 notes = learning.check_overlap(split)
                 corrections = learning.corrections() if options.calibrate else {}
