@@ -8,6 +8,7 @@ from npcausal.estimators.cdensity import cdensity, cv_cdensity
 from npcausal.estimators.ctseff import ctseff
 from npcausal.estimators.density_squared import integrated_density_squared
 from npcausal.estimators.effects import atc, ate, ato, att
+from npcausal.estimators.gformula import gformula
 from npcausal.estimators.ipsi import ipsi
 from npcausal.estimators.ivbds import ivbds
 from npcausal.estimators.ivlate import ivlate
@@ -28,6 +29,7 @@ __all__ = [
     "cdensity",
     "ctseff",
     "cv_cdensity",
+    "gformula",
     "integrated_density_squared",
     "ipsi",
     "ivbds",

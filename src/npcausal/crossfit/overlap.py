@@ -1,6 +1,6 @@
 """Measure how much of the target population has no counterpart in another arm."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 from scipy.optimize import isotonic_regression
@@ -37,8 +37,16 @@ def check_overlap(
     options: Options,
 ) -> list[str]:
     """Raise if overlap is very poor. If it is poor, warn once and return the lines to print."""
+    measured = _findings(requests, nuisances, sample)
+    return report_overlap(measured, options, see="fit.diagnostics and fit.plot_overlap()")
+
+
+def report_overlap(
+    measured: Iterable[tuple[float, str, str]], options: Options, see: str
+) -> list[str]:
+    """The same, from each unsupported share with its wording and its remedy."""
     findings = []
-    for share, finding, remedy in _findings(requests, nuisances, sample):
+    for share, finding, remedy in measured:
         if share > _REFUSE_SHARE and not options.allow_poor_overlap:
             raise OverlapError(
                 f"{finding} An estimate would be extrapolation, with a standard error that does "
@@ -47,7 +55,7 @@ def check_overlap(
         if share > _WARN_SHARE:
             findings.append(f"{finding} The estimate extrapolates to them.")
     if findings:
-        warn(" ".join(findings) + " See fit.diagnostics and fit.plot_overlap().", OverlapWarning)
+        warn(f"{' '.join(findings)} See {see}.", OverlapWarning)
     return findings
 
 
@@ -63,11 +71,11 @@ def _findings(
         if isinstance(request, Propensity) and request.population == "overlap":
             yield from _no_overlap_population(request, p, sample)
         if isinstance(request, Response):
-            lacking = {"with an observed outcome": _unsupported(p[:, 0], request.observed, sample)}
+            lacking = {"with an observed outcome": unsupported(p[:, 0], request.observed, sample)}
         elif isinstance(request, Propensity):
             kind = "instrument level" if request.role == "instrument" else "arm"
             lacking = {
-                f"in {kind} {label!r}": _unsupported(p[:, arm], request.arms == arm, sample)
+                f"in {kind} {label!r}": unsupported(p[:, arm], request.arms == arm, sample)
                 for arm, label in enumerate(request.labels)
                 if divided_arms(request)[arm]
             }
@@ -99,7 +107,7 @@ def _no_overlap_population(
         yield 1.0, finding, _remedy(request, 1.0)
 
 
-def _unsupported(p: FloatArray, in_arm: BoolArray, sample: Sample) -> FloatArray:
+def unsupported(p: FloatArray, in_arm: BoolArray, sample: Sample) -> FloatArray:
     """Score from 0 to 1 the rows that both the model and the data put out of the arm's reach."""
     share = np.average(in_arm, weights=sample.weights)
     if not np.any(p < _FITTED_RATIO * share):

@@ -10,22 +10,23 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal.crossfit.backward_correction import corrected_scores
 from npcausal.crossfit.engine import CrossFit, draw_splits, score_means
 from npcausal.crossfit.library import library_for
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import OverlapError, check_overlap
 from npcausal.crossfit.parallel import one_thread
 from npcausal.crossfit.plan import plan_models
+from npcausal.crossfit.propensity import balancing_weights, lower_bounds
+from npcausal.crossfit.rare_arms import ArmGroups, common_kinds
 from npcausal.crossfit.record import HeldOut, Split
 from npcausal.crossfit.remainder import probability_error
 from npcausal.crossfit.stages import Stage, StageLearner
 from npcausal.data.panel import Panel
 from npcausal.data.sample import Covariates, Sample
+from npcausal.influence.arm_means import at_own_arm
 from npcausal.influence.backward import BackwardEstimand, Step
 from npcausal.influence.protocol import Propensity, Regression, Response
-
-# A training fold needs this many subjects of each kind for a model to tell the kinds apart.
-_FEWEST_OF_A_KIND = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,13 @@ class BackwardFit(CrossFit):
     steps: list[Step]  # each time's held-out nuisances, in the last repeat
 
 
-def cross_fit_backwards(estimand: BackwardEstimand, panel: Panel, options: Options) -> BackwardFit:
-    """Estimate the mean of each of the estimand's scores. Every refusal precedes the first fit."""
+def cross_fit_backwards(
+    estimand: BackwardEstimand, panel: Panel, options: Options, *, divides: bool = False
+) -> BackwardFit:
+    """Estimate the mean of each of the estimand's scores. Every refusal precedes the first fit.
+
+    An estimand that `divides` by the propensities is told the least to divide by.
+    """
     subjects, rng = panel.subjects, np.random.default_rng(options.random_state)
     _check_learners(panel, options)
     plans = draw_splits(subjects, options, rng)
@@ -43,14 +49,24 @@ def cross_fit_backwards(estimand: BackwardEstimand, panel: Panel, options: Optio
     learner = StageLearner(replace(options, calibrate=options.calibrate and options.nsplits > 1))
     splits: list[Split] = []
     scores: list[Mapping[str, FloatArray]] = []
+    plugins: list[dict[str, float]] = []
     notes: list[str] = []
+    plugin, linearised = (getattr(estimand, name, None) for name in ("plugin", "linearised"))
     with one_thread():
         for folds, seed in plans:
-            recursion = _Recursion(panel, folds, seed, learner, None if splits else notes)
+            recursion = _Recursion(
+                panel, folds, seed, learner, None if splits else notes, divides, linearised is None
+            )
             steps = recursion.run(estimand)
             splits.append(Split(folds, recursion.records()))
             scores.append(estimand.score(panel, steps))
+            if linearised and learner.options.calibrate:
+                scores[-1] = corrected_scores(scores[-1], linearised(panel, steps), panel)
+            plain = plugin(panel, steps) if plugin else {}
+            plugins.append({k: np.average(v, weights=subjects.weights) for k, v in plain.items()})
         means = score_means(scores, subjects)
+    for name in plugins[0]:
+        means[name] = means[name].with_plugin([each[name] for each in plugins])
     return BackwardFit(means, splits, notes[::-1], steps)
 
 
@@ -93,6 +109,8 @@ class _Recursion:
     seed: int
     learner: StageLearner
     notes: list[str] | None  # None if an earlier split has reported on this sample
+    divides: bool
+    estimates_errors: bool  # of the probabilities
     _records: dict[tuple[str, int], HeldOut] = field(default_factory=dict)
 
     def run(self, estimand: BackwardEstimand) -> list[Step]:
@@ -102,9 +120,20 @@ class _Recursion:
         for t in reversed(range(len(panel.times))):
             labels = estimand.regression_labels if steps else ()
             (pi, pi_error), (omega, omega_error) = self._propensity(t), self._retention(t)
-            step = Step(pi, omega, self._mean(t, target, labels))
+            least = self._bound(t) if self.divides else 0.0
+            step = Step(pi, omega, self._mean(t, target, labels), least_pi=least)
             own = self.folds, np.arange(len(panel))
-            steps.append(Step(pi[own], omega[own], step.m[own], pi_error, omega_error))
+            steps.append(
+                Step(
+                    pi[own],
+                    omega[own],
+                    step.m[own],
+                    pi_error,
+                    omega_error,
+                    least,
+                    self._common(t, panel.present(t + 1)),
+                )
+            )
             if t:
                 target = estimand.earlier_target(panel, t, step, target)
         return steps[::-1]
@@ -121,16 +150,44 @@ class _Recursion:
     def _propensity(self, t: int) -> tuple[FloatArray, FloatArray | float]:
         """Each fold's fit of π_t, and its estimated error."""
         who, sample = self.panel.present(t), self.panel.at(t, "treatment")
-        if sample.known_propensity is None and not self._has_both(sample.a, self.folds[who]):
-            sample = _without_covariates(sample)
-            if np.ptp(sample.a):
-                self._note(t, "one arm is so rare that its probability is taken as constant")
+        known, common = sample.known_propensity is not None, self._common(t, who)
         # Bounds and overlap checks belong to the estimand that divides by a propensity.
-        stage = self._learn(
-            "pi", t, Propensity(sample.a, sample.arms, population="overlap"), sample
-        )
-        pi, known = stage.by_fold[:, :, 1:], sample.known_propensity is not None
+        request = Propensity(sample.a, sample.arms, population="overlap")
+        if not known and not common[sample.a].all() and np.ptp(sample.a):
+            self._note(t, "one arm is so rare that its probability is taken as constant")
+        if known or common.all():
+            stage = self._learn("pi", t, request, sample)
+        elif common.sum() < 2:
+            sample = _without_covariates(sample)
+            stage = self._learn("pi", t, request, sample)
+        else:
+            groups = ArmGroups.of(sample.a, sample.arms, common)
+            merged = replace(request, arms=groups.of_arm[sample.a], labels=groups.labels)
+            stage = groups.split(self._learn("pi", t, merged, sample), sample)
+        self._record("pi", t, stage)
+        pi = stage.by_fold[:, :, 1:]
         return _spread(pi, who, 0.0, axis=1), 0.0 if known else self._error(t, sample.a, pi, sample)
+
+    def _bound(self, t: int) -> FloatArray | float:
+        """The least to divide each subject by. The record of π_t gains the weights that result.
+
+        Other arms do not pay for the bound: a treatment that is certain keeps its weight of one.
+        """
+        who, record = self.panel.present(t), self._records["pi", t]
+        a, least = self.panel.a[who, t], np.zeros(len(who))
+        if self.panel.known_propensity is None:
+            taken, codes = np.unique(a, return_inverse=True)
+            request = Propensity(codes, tuple(map(str, taken)))
+            weights = self.panel.subjects.weights[who]
+            least[who] = lower_bounds(request, weights, self.learner.options.clip)[codes]
+        divisors = np.maximum(record.values[who], least[who, None])
+        inverse = balancing_weights(Propensity(a, record.labels), divisors)
+        self._records["pi", t] = replace(
+            record,
+            bounded=at_own_arm(record.values, self.panel.a[:, t]) < least,
+            balancing_weights=_spread(inverse, who, np.nan, axis=0),
+        )
+        return least[:, None]
 
     def _retention(self, t: int) -> tuple[FloatArray, FloatArray | float]:
         """Each fold's fit of ω_t, and its estimated error."""
@@ -139,10 +196,12 @@ class _Recursion:
         if stays.all():
             return np.ones((self.folds.max() + 1, len(who), 1)), 0.0
         sample = self.panel.at(t, "missingness")
-        if not self._has_both(stays, folds):
+        if not common_kinds(stays.astype(np.intp), 2, folds, self.folds.max() + 1).all():
             sample = _without_covariates(sample)
-        request = Response(stays, *self._arms(sample, stays, folds))
+        groups = self._groups(t)
+        request = Response(stays, groups.of_arm[sample.a], groups.labels)
         stage = self._learn("omega", t, request, sample)
+        self._record("omega", t, stage)
         if self.notes is not None:
             try:
                 options = self.learner.options
@@ -158,7 +217,8 @@ class _Recursion:
     def _error(
         self, t: int, events: IntArray, by_fold: FloatArray, sample: Sample
     ) -> FloatArray | float:
-        if not (self.learner.options.calibrate and len(sample.x.informative)):
+        wanted = self.estimates_errors and self.learner.options.calibrate
+        if not (wanted and len(sample.x.informative)):
             return 0.0
         who = self.panel.present(t)
         error = probability_error(events, by_fold[:, :, 0], self.folds[who], sample)
@@ -168,12 +228,15 @@ class _Recursion:
         who, sample = self.panel.present(t), self.panel.at(t, "outcome")
         stays, folds = self.panel.present(t + 1)[who], self.folds[who]
         targets = np.where(stays[:, None], target[:, who], np.nan)
-        arms, arm_labels = self._arms(sample, stays, folds)
+        groups = self._groups(t)
         held_out = targets[folds, np.arange(len(sample))]
-        request = Regression(held_out, arms, arm_labels, target_labels=labels)
-        m = self._learn("mu", t, request, sample, list(targets)).by_fold
-        m = m.reshape(*targets.shape[:2], len(arm_labels), -1)
-        return _spread(np.broadcast_to(m, (*m.shape[:2], 2, m.shape[3])), who, 0.0, axis=1)
+        request = Regression(held_out, groups.of_arm[sample.a], groups.labels, target_labels=labels)
+        stage = self._learn("mu", t, request, sample, list(targets))
+        self._record("mu", t, stage)
+        m = stage.by_fold.reshape(*targets.shape[:2], len(groups.labels), -1)
+        if groups.labels != sample.arms:
+            m = m[:, :, groups.of_arm]
+        return _spread(m, who, 0.0, axis=1)
 
     def _learn(
         self,
@@ -184,28 +247,27 @@ class _Recursion:
         targets: Sequence[FloatArray] = (),
     ) -> Stage:
         who, name = self.panel.present(t), _nuisance_name(symbol, self.panel.times[t])
-        stage = self.learner.learn(name, request, sample, self.folds[who], self.seed, targets)
+        return self.learner.learn(name, request, sample, self.folds[who], self.seed, targets)
+
+    def _record(self, symbol: str, t: int, stage: Stage) -> None:
+        who = self.panel.present(t)
         per_subject = {
             key: _spread(values, who, False if values.dtype == bool else np.nan, axis=0)
             for key, values in vars(stage.held_out).items()
             if isinstance(values, np.ndarray)
         }
         self._records[symbol, t] = replace(stage.held_out, **per_subject)  # type: ignore[arg-type]
-        return stage
 
-    def _arms(
-        self, sample: Sample, stays: BoolArray, folds: IntArray
-    ) -> tuple[IntArray, tuple[str, ...]]:
-        """The arms to regress on: one for all, if either has almost nobody who stays."""
-        if self._has_both(sample.a[stays], folds[stays]):
-            return sample.a, sample.arms
-        return np.zeros(len(sample), np.intp), ("all",)
+    def _groups(self, t: int) -> ArmGroups:
+        """The arms to regress on, of which each needs some subjects who stay."""
+        stays = self.panel.present(t + 1)
+        return ArmGroups.of(
+            self.panel.a[stays, t], self.panel.subjects.arms, self._common(t, stays)
+        )
 
-    def _has_both(self, kinds: IntArray | BoolArray, folds: IntArray) -> bool:
-        counts = np.zeros((self.folds.max() + 1, 2))
-        np.add.at(counts, (folds, kinds.astype(np.intp)), 1)
-        in_training = counts.sum(axis=0) - counts if len(counts) > 1 else counts
-        return bool(in_training.min() >= _FEWEST_OF_A_KIND)
+    def _common(self, t: int, who: BoolArray) -> BoolArray:
+        n_arms, n_folds = len(self.panel.subjects.arms), self.folds.max() + 1
+        return common_kinds(self.panel.a[who, t], n_arms, self.folds[who], n_folds)
 
     def _when(self, t: int) -> str:
         return f"Time {self.panel.times[t]}: " if self.panel.times[t] else ""

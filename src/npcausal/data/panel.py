@@ -33,6 +33,8 @@ class Panel:
     treatment_name: str
     history: int | None = None  # how many earlier times a history holds; None is all
     known_propensity: FloatArray | None = None  # long rows × arms
+    a_given: pd.Series | None = None  # the long data's treatments and times, as the caller's values
+    time_given: pd.Series | None = None
 
     def __len__(self) -> int:
         return len(self.subjects)
@@ -55,6 +57,33 @@ class Panel:
             a=self.a[who, t],
             known_propensity=None if known is None else known[self.rows[who, t]],
         )
+
+    def as_given(self, t: int) -> pd.DataFrame:
+        """The history of the subjects present at time `t`, in the caller's names and labels.
+
+        Every time has the same columns. Before the first, covariates are missing and the
+        treatment is the reference arm.
+        """
+        assert self.a_given is not None
+        rows, x = self.rows[self.present(t)], self.x_trt
+        index = self.subjects.units.index[self.present(t)]
+        untreated = np.full(len(rows), self.rows[(self.a == 0) & (self.rows >= 0)][0])
+        columns = (
+            {}
+            if self.time_given is None
+            else {self.time_given.name: self.time_given.array[rows[:, t]]}
+        )
+        n_lags = min(len(self.times) - 1, len(self.times) if self.history is None else self.history)
+        for lag in range(1 + n_lags):
+            then = rows[:, t - lag] if lag <= t else np.full(len(rows), -1)
+            if lag:
+                treatments = self.a_given.array[then if lag <= t else untreated]
+                columns.setdefault(f"{self.treatment_name}_lag{lag}", treatments)
+            for position, (name, column) in enumerate(x.frame.items()):
+                label = x.name_of(position) + (f"_lag{lag}" if lag else "")
+                values = column.array.take(then, allow_fill=True)
+                columns.setdefault(name if x.named and not lag else label, values)
+        return pd.DataFrame(columns, index)
 
     def _history(self, t: int, who: IntArray, purpose: Purpose) -> Variable:
         """Current covariates under their own names, then earlier ones as `name_lag1`, …"""

@@ -7,6 +7,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from npcausal._typing import BoolArray, Columns, FloatArray, IntArray
 from npcausal.data.arms import read_treatment
@@ -33,7 +34,8 @@ def read_panel(
     time: Columns,
     id: Columns,
     *,
-    caller: str,
+    caller: str | None,
+    x_name: str = "x_trt",
     history: int | None = None,
     data: Any = None,
     weights: Columns = None,
@@ -44,8 +46,9 @@ def read_panel(
     reference: Any = None,
     treated: Any = None,
 ) -> Panel:
-    """Read a final outcome and two-armed treatments over time, for the function named `caller`.
+    """Read a final outcome and treatments over time.
 
+    `caller` names a function that needs two arms, and `x_name` is what it calls `x_trt`.
     The outcome, weights, clusters and folds belong to subjects, and the rest to rows.
     """
     check_missing(missing, ("raise", "drop", "mar"))
@@ -55,7 +58,7 @@ def read_panel(
             f"history must be a number of earlier times, from 0, or None for all; got {history!r}."
         )
     source, notes = Source(data), list[str]()
-    whole = _read_long(source, a, x_trt, x_out, ps, time=time, id=id)
+    whole = _read_long(source, a, x_trt, x_out, ps, x_name, time=time, id=id)
     given = {"y": read_column(y, "y", source)} | {
         argument: read_column(value, argument, source)
         for argument, value in {"weights": weights, "clusters": clusters, "folds": folds}.items()
@@ -110,20 +113,35 @@ def read_panel(
         fold_labels=read_folds(given["folds"]) if "folds" in given else None,
         notes=tuple(dict.fromkeys(notes)),
     )
-    name = long["a"].name_of(0) if long["a"].named else "a"
+    name = _named(long["a"]).name
     for_treatment, for_outcome = long["x_trt"], long.get("x_out", long["x_trt"])
     panel = Panel(
         subjects, layout.times, treatments, rows, for_treatment, for_outcome, name, history, known
     )
-    return replace(panel, subjects=replace(subjects, x=panel.at(0, "treatment").x))
+    return replace(
+        panel,
+        subjects=replace(subjects, x=panel.at(0, "treatment").x),
+        a_given=long["a"].column.infer_objects(),
+        time_given=_named(long["time"]) if "time" in long else None,
+    )
+
+
+def _named(variable: Variable) -> pd.Series:
+    return variable.column.rename(variable.name_of(0) if variable.named else variable.argument)
 
 
 def _read_long(
-    source: Source, a: Columns, x_trt: Columns, x_out: Columns, ps: Columns, **labels: Columns
+    source: Source,
+    a: Columns,
+    x_trt: Columns,
+    x_out: Columns,
+    ps: Columns,
+    x_name: str,
+    **labels: Columns,
 ) -> dict[str, Variable]:
     long = {"a": source.read(a, "a").single()}
     n_rows = len(long["a"])
-    long["x_trt"] = covariate_variable(x_trt, source, n_rows, "x_trt")
+    long["x_trt"] = covariate_variable(x_trt, source, n_rows, x_name)
     if x_out is not None:
         long["x_out"] = covariate_variable(x_out, source, n_rows, "x_out")
     if ps is not None:

@@ -14,7 +14,7 @@ from npcausal.inference import rounding
 from npcausal.inference.simultaneous import constancy_pvalue
 from npcausal.results import canvas, plots
 from npcausal.results.fit import Fit
-from npcausal.results.panel_diagnostics import PanelDiagnostics, follow_up
+from npcausal.results.panel_diagnostics import PanelDiagnostics, follow_up, with_times
 from npcausal.results.report import Grid, Report
 
 if TYPE_CHECKING:
@@ -67,8 +67,7 @@ class IncrementalFit(Fit):
         title = "Incremental propensity score effects"
         subjects, splits = panel.subjects, fitted.splits
         super().__init__(title, fitted.estimates, subjects, splits, ci_level, notes=notes)
-        if len(panel.times) > 1:
-            self._design = self._design.replace(", ", f" subjects, {len(panel.times)} times, ", 1)
+        self._design = with_times(self._design, panel)
         self._increments, self._ess, self._arm = increments, ess, subjects.arms[1]
         self._follow_up = follow_up(panel, self._evidence)
         if len(increments) > 1:

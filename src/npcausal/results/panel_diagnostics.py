@@ -20,15 +20,19 @@ _PRINTED_PARAMETERS = 5
 class PanelDiagnostics(Diagnostics):
     """`Diagnostics` with two more tables. Rows are subjects.
 
-    `overlap` and `balance` describe the first time, under overlap weights.
+    `overlap` and `balance` describe the first time: under inverse-probability weights for
+    `gformula` and `msm`, and otherwise under overlap weights.
 
     Attributes
     ----------
     times : DataFrame
         By time: the `subjects` present, the share `treated`, the `min` and `max` of the
-        propensity, and how many are `lost` before the next time or the outcome.
+        propensity, and how many are `lost` before the next time or the outcome. With more than
+        two arms, all but the reference count as treated.
     support : DataFrame
         By parameter: `ess`, Kish's effective sample size under the product of all weights.
+        For regimes also their `followers`, the `mean_weight`, which should be near one, and the
+        share of subjects who would get an `unsupported` arm at some time.
     """
 
     def __init__(
@@ -52,14 +56,20 @@ class PanelDiagnostics(Diagnostics):
         }
 
 
+def with_times(design: str, panel: Panel) -> str:
+    """A fit's line on its design, with the number of times."""
+    n_times = len(panel.times)
+    return design.replace(", ", f" subjects, {n_times} times, ", 1) if n_times > 1 else design
+
+
 def follow_up(panel: Panel, evidence: Evidence) -> pd.DataFrame:
     """The table `PanelDiagnostics.times`."""
     names = [name for name, record in evidence.nuisances.items() if record.kind == "propensity"]
     rows = []
     for t, name in enumerate(names):
         who = panel.present(t)
-        pi = evidence.averaged(name)[who, 1]
-        treated = np.average(panel.a[who, t], weights=evidence.weights[who])
+        pi = evidence.averaged(name)[who, 1:].sum(axis=1)
+        treated = np.average(panel.a[who, t] > 0, weights=evidence.weights[who])
         rows.append((who.sum(), treated, pi.min(), pi.max(), (who & ~panel.present(t + 1)).sum()))
     columns = ["subjects", "treated", "min", "max", "lost"]
     return pd.DataFrame(rows, pd.Index(panel.times, name="time"), columns)
