@@ -49,7 +49,11 @@ class RegimeMeans:
         """U_1 has the slope w_1⋯w_{t−1} {g_t(a) − 1(A_t = a) w_t} in m_t(a)."""
         u, weights = self._scores(panel, steps), self.cumulative_weights(panel, steps)
         for t, step in enumerate(steps):
-            a, residuals = panel.a[:, t], u[t + 1] - at_arm(step.m, panel.a[:, t])
+            a, later = panel.a[:, t], u[t + 1]
+            if t + 1 < len(steps):
+                # Those who have left a regime would only add the noise of their later weights.
+                later = np.where(weights[t + 1] > 0, later, self._under_regime(t + 1, steps[t + 1]))
+            residuals = later - at_arm(step.m, a)
             slopes = {
                 (name, arm, min(r, residuals.shape[1] - 1)): (
                     weights[t][:, r] * self.regimes.chances[t][:, arm, r]
