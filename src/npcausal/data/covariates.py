@@ -102,7 +102,7 @@ def _encode_columns(
         name, title = x.name_of(position), x.title_of(position)
         read = numbers_or_levels(column, title, codes=True)
         if isinstance(read, Levels):
-            levels = _tidied(read, name, notes)
+            levels = tidied_levels(read, name, notes)
             _refuse_too_many(levels, len(names), title)
             # Two levels need one indicator, which then equals the same column coded 0/1.
             shown = np.arange(len(levels.labels))[1 if len(levels.labels) == 2 else 0 :]
@@ -118,7 +118,7 @@ def _encode_columns(
     return np.hstack(blocks), names, np.array(sources), dates
 
 
-def _tidied(levels: Levels, name: str, notes: list[str]) -> Levels:
+def tidied_levels(levels: Levels, name: str, notes: list[str]) -> Levels:
     """Sort the levels, so that no dtype changes their order, and merge stray spellings."""
     labels = [" ".join(unicodedata.normalize("NFC", label).split()) for label in levels.labels]
     if groups := lookalikes(sorted(set(labels)), str.casefold):

@@ -43,6 +43,9 @@ class Source:
             )
         return self._select(names, argument)
 
+    def has(self, name: str) -> bool:
+        return name in self._available()
+
     def _available(self) -> list[Any]:
         table = self._table
         if isinstance(table, pd.DataFrame):

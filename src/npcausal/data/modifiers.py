@@ -1,0 +1,156 @@
+"""The variables `v` that an effect may depend on, read in the same way now and for predictions."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from npcausal._typing import Columns
+from npcausal.data.containers import Variable, as_variable
+from npcausal.data.covariates import tidied_levels
+from npcausal.data.lookup import Source
+from npcausal.data.messages import counted, in_rows, quoted
+from npcausal.data.text import numbers_or_levels, read_numbers
+from npcausal.data.values import Levels, folded, read_levels, refuse_gaps
+
+_FORMULA_SIGNS = re.compile(r"[~+*:(`]")
+_NOT_COLUMNS = ("np", "contr", "int", "float", "str", "Treatment", "Sum", "Poly", "Helmert", "Diff")
+
+
+def formula_in(v: Columns, source: Source) -> str | None:
+    """`v` if it is a formula. A column's name is never one, whatever signs it holds."""
+    is_formula = isinstance(v, str) and _FORMULA_SIGNS.search(v) and not source.has(v)
+    return v if is_formula else None
+
+
+def formula_variables(formula: str, argument: str = "v") -> list[str]:
+    """The columns that a formula reads, in the order in which it mentions them."""
+    from formulaic import Formula, SimpleFormula
+
+    try:
+        parsed = Formula(formula)
+    except Exception as error:
+        raise ValueError(
+            f"`{argument}` is {formula!r}, which is neither a column nor a formula: "
+            f"{str(error).splitlines()[0]} Put names with spaces or symbols in backticks."
+        ) from None
+    if not isinstance(parsed, SimpleFormula):
+        raise ValueError(
+            f"`{argument}` is {formula!r}, but a formula here has only a right-hand side, as in "
+            "'~ age + sex'."
+        )
+    # formulaic's own list misses the arguments of splines, and cuts names at a dot.
+    names: list[str] = []
+    for factor in (factor for term in parsed for factor in term.factors):
+        if factor.eval_method.value == "lookup":
+            names.append(factor.expr)
+        elif factor.eval_method.value == "python":
+            names += _names_in_code(factor.expr)
+    return list(dict.fromkeys(names))
+
+
+def _names_in_code(code: str) -> list[str]:
+    """The names in a term such as ``bs(age, df=4)`` that are not functions or modules."""
+    in_backticks = re.findall(r"`([^`]*)`", code)
+    nodes = list(ast.walk(ast.parse(re.sub(r"`[^`]*`", "np", code).strip())))
+    called = [node.func for node in nodes if isinstance(node, ast.Call)]
+    names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
+    return in_backticks + [name for name in names if name not in _NOT_COLUMNS]
+
+
+def look_up_modifiers(v: Columns, source: Source) -> tuple[Variable, str | None]:
+    """The columns that `v` holds, names or uses in a formula; and that formula."""
+    formula = formula_in(v, source)
+    if formula is None:
+        return source.read(v, "v"), None
+    columns = [source.read(name, "v") for name in formula_variables(formula)]
+    if not columns:
+        return Variable("v", pd.DataFrame(), named=True), formula
+    return replace(columns[0], frame=pd.concat([c.frame for c in columns], axis=1)), formula
+
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """What each column was when it was fitted: numbers, or groups with known labels."""
+
+    names: tuple[str, ...]
+    levels: Mapping[str, tuple[str, ...]]  # of the columns that are groups
+    named: bool
+
+    @classmethod
+    def of(cls, given: Variable, notes: list[str]) -> Schema:
+        names = tuple(given.name_of(position) for position in range(given.frame.shape[1]))
+        if len(set(names)) < len(names):
+            raise ValueError(f"`{given.argument}` repeats a name among {quoted(names)}. Rename it.")
+        levels = {}
+        for position, (name, (_, column)) in enumerate(
+            zip(names, given.frame.items(), strict=True)
+        ):
+            title = given.title_of(position)
+            if isinstance(column.dtype, pd.CategoricalDtype):
+                levels[name] = tuple(read_levels(column, title).labels)
+            elif pd.api.types.infer_dtype(column) == "boolean":
+                levels[name] = tuple(sorted(read_levels(column, title).labels))
+            elif isinstance(read := numbers_or_levels(column, title, codes=True), Levels):
+                levels[name] = tuple(tidied_levels(read, name, notes).labels)
+        return cls(names, levels, given.named)
+
+    def find(self, new: Columns) -> Variable:
+        """This schema's columns among new values: by name if both have names, else by position."""
+        given = as_variable(_with_rows(new), "v")
+        headings = [str(heading) for heading in given.frame.columns]
+        if given.named and (self.named or set(self.names) <= set(headings)):
+            if absent := [name for name in self.names if name not in headings]:
+                raise ValueError(
+                    f"`v` lacks {quoted(absent)}. The fit needs {quoted(self.names, limit=12)}."
+                )
+            return replace(given, frame=given.frame.iloc[:, list(map(headings.index, self.names))])
+        if len(headings) != len(self.names):
+            raise ValueError(
+                f"`v` has {counted(len(headings), 'column')}, but the fit needs "
+                f"{len(self.names)}: {quoted(self.names, limit=12)}. Give a row for each point."
+            )
+        return given
+
+    def clean(self, given: Variable, *, allow_gaps: bool = False) -> pd.DataFrame:
+        """The columns as floats and categoricals, under their names."""
+        index, columns = given.frame.index, dict[str, Any]()
+        for position, name in enumerate(self.names):
+            column, title = given.frame.iloc[:, position], given.title_of(position)
+            if name in self.levels:
+                columns[name] = _as_groups(column, self.levels[name], title)
+            else:
+                columns[name] = read_numbers(column, title)
+            if not allow_gaps:
+                hint = " Or give the gaps a group of their own."
+                refuse_gaps(np.asarray(pd.isna(columns[name])), index, title, hint)
+        return pd.DataFrame(columns, index=index, copy=True)
+
+
+def _with_rows(new: Columns) -> Columns:
+    """A single value is one row, and in a mapping it holds for every row."""
+    if not isinstance(new, Mapping):
+        return [new] if pd.api.types.is_scalar(new) else new
+    single = {name for name, values in new.items() if pd.api.types.is_scalar(values)}
+    rows = max((len(values) for name, values in new.items() if name not in single), default=1)
+    return {name: [values] * rows if name in single else values for name, values in new.items()}
+
+
+def _as_groups(column: pd.Series, known: tuple[str, ...], title: str) -> pd.Categorical:
+    levels = read_levels(column, title)
+    exact = {label: code for code, label in enumerate(known)}
+    loose = {folded(label): code for label, code in exact.items()}
+    codes = [exact.get(label.strip(), loose.get(folded(label), -1)) for label in levels.labels]
+    if unknown := [label for label, code in zip(levels.labels, codes, strict=True) if code < 0]:
+        rows = levels.rows_with([code < 0 for code in codes])
+        raise ValueError(
+            f"{title} has groups that the fit has not seen, {in_rows(rows, column.index)}: "
+            f"{quoted(unknown)}. Its groups are {quoted(known, limit=12)}."
+        )
+    return pd.Categorical.from_codes(levels.per_row(codes, gap=-1).astype(int), list(known))
