@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
@@ -30,6 +31,8 @@ class Expansion:
     leverage: FloatArray | None = None
     # The value per repeat without its correction, if the estimand has a plug-in estimate.
     plugin: FloatArray | None = None
+    # A limit on the degrees of freedom, when a few units carry most of the variance.
+    most_df: float = math.inf
 
     def __post_init__(self) -> None:
         for array in (self.values, self.influence, *self.extra.values()):
@@ -53,7 +56,8 @@ def joint_error_terms(expansions: Sequence[Expansion]) -> tuple[list[FloatArray]
             absent = np.zeros(len(terms))
             terms = np.column_stack([terms, *(each.extra.get(name, absent) for name in sources)])
         aligned.append(np.broadcast_to(terms, (repeats, terms.shape[1])))
-    return aligned, variance.degrees_of_freedom(units, leverage)
+    df = variance.degrees_of_freedom(units, leverage)
+    return aligned, min(df, *(each.most_df for each in expansions))
 
 
 # From the operands' values to the result, and to each operand's derivative as a numerator and
@@ -92,7 +96,8 @@ def apply_rule(name: str, operands: Sequence[Expansion | float]) -> Expansion:
                 extra[source] = extra.get(source, np.zeros(repeats)) + coefficient / over * times
     undefined = ~np.isfinite(values)
     values[undefined] = influence[undefined] = np.nan
-    return Expansion(values, influence, units, extra, leverage, plugin)
+    most_df = min(each.most_df for each in random.values())
+    return Expansion(values, influence, units, extra, leverage, plugin, most_df)
 
 
 def _plugin_of(
