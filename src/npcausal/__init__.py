@@ -12,6 +12,8 @@ from npcausal.estimators.gformula import gformula
 from npcausal.estimators.ipsi import ipsi
 from npcausal.estimators.ivbds import ivbds
 from npcausal.estimators.ivlate import ivlate
+from npcausal.estimators.msm import msm
+from npcausal.estimators.snm import snm
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.simultaneous import simultaneous_ci
 
@@ -34,5 +36,7 @@ __all__ = [
     "ipsi",
     "ivbds",
     "ivlate",
+    "msm",
     "simultaneous_ci",
+    "snm",
 ]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from types import ModuleType
 
 import pytest
-from contract import incremental, laws
+from contract import incremental, laws, over_time
 from sklearn.neighbors import KernelDensity
 from studies import X, dose_learners, dose_study, parametric, study
 
@@ -131,6 +131,27 @@ CASES["cdensity"] = Case(
     outcomes=tuple(y / 2 for y in range(-3, 7)),
     fixed={"kmax": 2, "basis": "cosine", "y_range": laws.Y_RANGE},
     finished=lambda fit: fit.coefficients,
+)
+
+CASES["gformula"] = Case(
+    npcausal.gformula,
+    over_time.GFORMULA,
+    over_time.regime_means,
+    keywords=lambda *_: {"regimes": over_time.REGIMES},
+)
+CASES["msm"] = Case(
+    npcausal.msm,
+    over_time.MSM,
+    over_time.line_through_regimes,
+    units=lambda row, shift, scale: (shift * (row == "Intercept"), scale),
+    keywords=lambda *_: {"regimes": over_time.CHANCES},
+)
+CASES["snm"] = Case(
+    npcausal.snm,
+    over_time.SNM,
+    over_time.constant_blip,
+    robust_to=(("omega",), ("mu",)),
+    units=lambda row, shift, scale: (0, scale),
 )
 
 CASES |= {

@@ -19,11 +19,15 @@ def definition(law):
     }
 
 
-def score(sample, pi, mu, omega=1.0):
+def at_one_time(sample, pi, mu, omega=1.0):
+    """The panel and the steps that an estimand over time is scored on."""
     rows = np.arange(len(sample))[:, None]
     panel = Panel(sample, ("",), sample.a[:, None], rows, None, None, "a")
-    step = Step(pi[:, 1:], omega * np.ones(rows.shape), mu[:, :, None])
-    return IncrementalEffects(Increments.of(DELTAS)).score(panel, [step])
+    return panel, [Step(pi[:, 1:], omega * np.ones(rows.shape), mu[:, :, None])]
+
+
+def score(sample, **nuisances):
+    return IncrementalEffects(Increments.of(DELTAS)).score(*at_one_time(sample, **nuisances))
 
 
 def finish(means, sample):

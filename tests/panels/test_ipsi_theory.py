@@ -1,13 +1,12 @@
 """`ipsi` over several times, against its definition on distributions with finite support."""
 
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from panels.finite_paths import long_form, masses, paths
 from scipy.special import expit
 from sklearn.dummy import DummyRegressor
 from sklearn.tree import DecisionTreeRegressor
@@ -21,23 +20,6 @@ from npcausal.influence.ipsi import IncrementalEffects
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore::npcausal.OverlapWarning")
 DELTAS = np.array([0.3, 1, 4])
-
-
-def paths(dropout):
-    """Four subjects for each (x1, a1, x2, a2, y), with NaN after dropout."""
-    values = [(*start, y) for start in product((0, 1), repeat=4) for y in (-1, 2)]
-    if dropout:
-        values += [(*start, np.nan) for start in product((0, 1), repeat=4)]
-        values += [(*start, *[np.nan] * 3) for start in product((0, 1), repeat=2)]
-    return np.repeat(np.array(values, dtype=float), 4, axis=0)
-
-
-def long_form(law, mass):
-    waves = [
-        pd.DataFrame({"x": law[:, 2 * t], "a": law[:, 2 * t + 1], "y": law[:, 4], "w": mass})
-        for t in (0, 1)
-    ]
-    return pd.concat(waves, keys=[1, 2], names=["time", "id"]).dropna(subset="a").reset_index()
 
 
 def g_formula(law, mass, delta, past=()):
@@ -58,11 +40,6 @@ def saturated(law, mass, dropout, **options):
     arguments = "y", "a", "x", None, "time", "id"
     data = long_form(law, mass)
     return ipsi(*arguments, data=data, weights="w", nsplits=1, delta_seq=DELTAS, **keywords)
-
-
-def masses(law, seed):
-    mass = np.random.default_rng(seed).uniform(0.1, 1, len(law) // 4).repeat(4)
-    return mass / mass.sum()
 
 
 @pytest.mark.parametrize("dropout", [False, True])

@@ -32,6 +32,7 @@ from npcausal.influence.protocol import Propensity, Regression, Response
 @dataclass(frozen=True, eq=False)
 class BackwardFit(CrossFit):
     steps: list[Step]  # each time's held-out nuisances, in the last repeat
+    plugins: list[Mapping[str, FloatArray]]  # each repeat's scores without their corrections
 
 
 def cross_fit_backwards(
@@ -49,7 +50,7 @@ def cross_fit_backwards(
     learner = StageLearner(replace(options, calibrate=options.calibrate and options.nsplits > 1))
     splits: list[Split] = []
     scores: list[Mapping[str, FloatArray]] = []
-    plugins: list[dict[str, float]] = []
+    plugins: list[Mapping[str, FloatArray]] = []
     notes: list[str] = []
     plugin, linearised = (getattr(estimand, name, None) for name in ("plugin", "linearised"))
     with one_thread():
@@ -62,12 +63,12 @@ def cross_fit_backwards(
             scores.append(estimand.score(panel, steps))
             if linearised and learner.options.calibrate:
                 scores[-1] = corrected_scores(scores[-1], linearised(panel, steps), panel)
-            plain = plugin(panel, steps) if plugin else {}
-            plugins.append({k: np.average(v, weights=subjects.weights) for k, v in plain.items()})
+            plugins.append(plugin(panel, steps) if plugin else {})
         means = score_means(scores, subjects)
     for name in plugins[0]:
-        means[name] = means[name].with_plugin([each[name] for each in plugins])
-    return BackwardFit(means, splits, notes[::-1], steps)
+        plain = np.average([each[name] for each in plugins], axis=1, weights=subjects.weights)
+        means[name] = means[name].with_plugin(plain)
+    return BackwardFit(means, splits, notes[::-1], steps, plugins)
 
 
 def _nuisance_name(symbol: str, time: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from npcausal._typing import FloatArray
+from npcausal._typing import BoolArray, FloatArray
 from npcausal._warnings import warn
 from npcausal._weights import effective_size
 from npcausal.crossfit.options import Options
@@ -27,9 +27,11 @@ _REMEDY = (
 
 def check_followers(regimes: Regimes, panel: Panel, options: Options) -> None:
     """Refuse, before any fit, a regime that almost nobody follows to the end."""
-    by_time, final = regimes.followed(panel).sum(axis=1), regimes.followers(panel).sum(axis=0)
-    for name, counts, count in zip(regimes.names, by_time.T, final, strict=True):
+    by_time, followers = regimes.followed(panel).sum(axis=1), regimes.followers(panel)
+    for name, counts, who in zip(regimes.names, by_time.T, followers.T, strict=True):
+        count = int(who.sum())
         if count >= (1 if options.allow_poor_overlap else FEWEST_FOLLOWERS):
+            _refuse_one_cluster(name, who, panel)
             continue
         steps = [f"{n:,} through time {time}" for n, time in zip(counts, panel.times, strict=True)]
         first_thin = int(np.argmax(np.append(counts[:-1], 0) < FEWEST_FOLLOWERS))
@@ -40,6 +42,15 @@ def check_followers(regimes: Regimes, panel: Panel, options: Options) -> None:
             f"The regime {name!r} is followed to the outcome by {count} of "
             f"{counted(len(panel), 'subject')}{course}, and at least {FEWEST_FOLLOWERS} are "
             f"needed. {_REMEDY}{override}"
+        )
+
+
+def _refuse_one_cluster(name: str, followers: BoolArray, panel: Panel) -> None:
+    clusters = panel.subjects.units.clusters
+    if clusters is not None and not np.ptp(clusters[followers]):
+        raise OverlapError(
+            f"All who follow the regime {name!r} are in one cluster, so its mean has no standard "
+            "error. Leave out that regime."
         )
 
 

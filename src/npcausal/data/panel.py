@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -68,11 +68,7 @@ class Panel:
         rows, x = self.rows[self.present(t)], self.x_trt
         index = self.subjects.units.index[self.present(t)]
         untreated = np.full(len(rows), self.rows[(self.a == 0) & (self.rows >= 0)][0])
-        columns = (
-            {}
-            if self.time_given is None
-            else {self.time_given.name: self.time_given.array[rows[:, t]]}
-        )
+        columns: dict[Any, Any] = {}
         n_lags = min(len(self.times) - 1, len(self.times) if self.history is None else self.history)
         for lag in range(1 + n_lags):
             then = rows[:, t - lag] if lag <= t else np.full(len(rows), -1)
@@ -83,6 +79,8 @@ class Panel:
                 label = x.name_of(position) + (f"_lag{lag}" if lag else "")
                 values = column.array.take(then, allow_fill=True)
                 columns.setdefault(name if x.named and not lag else label, values)
+            if not lag and self.time_given is not None:
+                columns.setdefault(self.time_given.name, self.time_given.array[then])
         return pd.DataFrame(columns, index)
 
     def _history(self, t: int, who: IntArray, purpose: Purpose) -> Variable:

@@ -66,7 +66,7 @@ class RegimeMeans:
 
     def cumulative_weights(self, panel: Panel, steps: Sequence[Step]) -> list[FloatArray]:
         """1, w_1, w_1 w_2, …, each as subjects × regimes."""
-        weights = [np.ones((len(panel), len(self.regimes.names)))]
+        weights: list[FloatArray] = [np.ones((len(panel), len(self.regimes.names)))]
         for t, step in enumerate(steps):
             weights.append(weights[-1] * self._weight(panel, t, step))
         return weights

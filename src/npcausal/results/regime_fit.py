@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from npcausal.crossfit.engine import CrossFit
     from npcausal.data.panel import Panel
     from npcausal.data.regimes import Regimes
+    from npcausal.inference.estimate import Estimate
 
 
 class RegimeFit(EffectFit):
@@ -42,8 +43,8 @@ class RegimeFit(EffectFit):
     ) -> None:
         subjects, (*others, last) = panel.subjects, regimes.names
         followers = dict(zip(regimes.names, regimes.followers(panel).T, strict=True))
-        psi = {name: fitted.estimates[name].averaged_over(who) for name, who in followers.items()}
-        means = {name: f"E{{Y({name})}}" for name in psi}
+        psi = regime_means(fitted, panel, regimes)
+        means = {name: each.label for name, each in psi.items()}
         contrasts = {f"E{{Y({name})-Y({last})}}": psi[name] - psi[last] for name in others}
         constant = tuple(name for name, who in followers.items() if np.ptp(subjects.y[who]) == 0)
         risks = [each.est for each in psi.values()] if subjects.binary_outcome else []
@@ -70,6 +71,15 @@ class RegimeFit(EffectFit):
         if not others:
             raise ValueError("A ratio compares two regimes, and this fit has one. Add another.")
         return last, others[-1]
+
+
+def regime_means(fitted: CrossFit, panel: Panel, regimes: Regimes) -> dict[str, Estimate]:
+    """Each regime's mean under its row's label, with its followers' degrees of freedom."""
+    means = {}
+    for name, who in zip(regimes.names, regimes.followers(panel).T, strict=True):
+        mean = fitted.estimates[name].named(f"E{{Y({name})}}")
+        means[name] = mean.averaged_over(who)
+    return means
 
 
 def _outcome_notes(constant: Sequence[str], risks: Sequence[float]) -> Iterator[str]:

@@ -1,0 +1,61 @@
+"""The results of structural models for treatments over time."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from npcausal.results.estimate_table import EstimateTable
+from npcausal.results.panel_diagnostics import PanelDiagnostics, follow_up, with_times
+from npcausal.results.projection_fit import ProjectionFit
+
+if TYPE_CHECKING:
+    from npcausal.crossfit.engine import CrossFit
+    from npcausal.data.panel import Panel
+    from npcausal.data.working_model import WorkingModel
+    from npcausal.inference.coefficients import Coefficients
+    from npcausal.inference.estimate import Estimate
+
+
+class PanelModelFit(ProjectionFit):
+    """A `ProjectionFit` whose rows of `nuis` and `ifvals` are subjects."""
+
+    def __init__(
+        self,
+        title: str,
+        coefficients: Coefficients,
+        model: WorkingModel,
+        panel: Panel,
+        fitted: CrossFit,
+        support: pd.DataFrame,
+        ci_level: float,
+        effect: str,
+        notes: Sequence[str],
+    ) -> None:
+        subjects, splits = panel.subjects, fitted.splits
+        super().__init__(title, coefficients, model, subjects, splits, ci_level, effect, notes)
+        self._design = with_times(self._design, panel)
+        self._follow_up, self._support = follow_up(panel, self._evidence), support
+
+    @property
+    def diagnostics(self) -> PanelDiagnostics:
+        """The usual tables, with follow-up by time and the effective sample sizes."""
+        return PanelDiagnostics(self._evidence, self.effect, self._follow_up, self._support)
+
+
+class MarginalModelFit(PanelModelFit):
+    """A `PanelModelFit` of the mean outcome under regimes.
+
+    Attributes
+    ----------
+    means : EstimateTable
+        Each regime's mean without the model, as `gformula` gives it, to check the model against.
+    """
+
+    def __init__(self, *arguments: Any, means: dict[str, Estimate]) -> None:
+        super().__init__(*arguments)
+        self.means = EstimateTable(
+            "Mean outcome under treatment regimes", means, self.ci_level, self._design
+        )
