@@ -26,6 +26,11 @@ from npcausal.influence.protocol import Estimand, Propensity
 
 Method: TypeAlias = Literal["onestep", "tmle"]
 
+WITHOUT_SPLITTING = (
+    "With nsplits=1 each row is scored by models fitted on it. Intervals are valid for simple "
+    "parametric learners, and too short for flexible ones."
+)
+
 
 @dataclass(frozen=True, eq=False)
 class CrossFit:
@@ -89,10 +94,7 @@ def cross_fit(
         for name in plugins[0]:
             means[name] = means[name].with_plugin([each[name] for each in plugins])
         if options.nsplits == 1 and models:
-            notes.append(
-                "With nsplits=1 each row is scored by models fitted on it. Intervals are valid "
-                "for simple parametric learners, and too short for flexible ones."
-            )
+            notes.append(WITHOUT_SPLITTING)
         return CrossFit(estimand.finish(means, sample), splits, notes)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.crossfit.backward_correction import corrected_scores
-from npcausal.crossfit.engine import CrossFit, draw_splits, score_means
+from npcausal.crossfit.engine import WITHOUT_SPLITTING, CrossFit, draw_splits, score_means
 from npcausal.crossfit.library import library_for
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import OverlapError, check_overlap
@@ -51,7 +51,7 @@ def cross_fit_backwards(
     splits: list[Split] = []
     scores: list[Mapping[str, FloatArray]] = []
     plugins: list[Mapping[str, FloatArray]] = []
-    notes: list[str] = []
+    notes = [WITHOUT_SPLITTING] if options.nsplits == 1 else []
     plugin, linearised = (getattr(estimand, name, None) for name in ("plugin", "linearised"))
     with one_thread():
         for folds, seed in plans:

@@ -123,7 +123,8 @@ def msm(
         link=link,
         weights=shares,
         jackknife=settings.calibrate,
-        noise=estimand.cumulative_weights(panel, fitted.steps)[-1],
+        # A score's variance is about its final weight, so the degrees of freedom count followers.
+        noise=np.sqrt(estimand.cumulative_weights(panel, fitted.steps)[-1]),
         plugins=np.array([np.column_stack(list(each.values())) for each in fitted.plugins]),
     )
     return MarginalModelFit(
