@@ -93,7 +93,7 @@ def _summary(runs: list[dict[str, Any]]) -> dict[str, str]:
     cells = {}
     for name, values in pd.DataFrame(runs).items():
         if values.notna().any():
-            points = pd.DataFrame(np.vstack(values.dropna().tolist()))
+            points = pd.DataFrame([np.atleast_1d(each) for each in values.dropna()], dtype=float)
             lowest = points[points.mean().idxmin()]
             cells[str(name)] = f"{lowest.mean():.3f} ({lowest.sem():.3f})"
     return cells

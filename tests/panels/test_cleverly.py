@@ -20,7 +20,9 @@ cleverly = pytest.importorskip("cleverly.longitudinal")
 
 def within(group, learner, n_groups=2):
     def interact(x):
-        codes, x = np.asarray(group(x), dtype=float)[:, None], np.asarray(x, dtype=float)
+        codes = np.asarray(group(x), dtype=float)[:, None]
+        # cleverly's regressions have no term for the earlier treatment.
+        x = pd.DataFrame(x).drop(columns="drug_lag1", errors="ignore").to_numpy(dtype=float)
         terms = np.column_stack([np.ones(len(x)), x])
         return np.hstack([x, *(terms * (codes == code) for code in range(1, n_groups))])
 
