@@ -107,6 +107,13 @@ def test_snm_refuses_a_treatment_that_the_history_decides():
         quickly(snm, data, treatment_learner=tree)
 
 
+def test_snm_refuses_an_arm_whose_subjects_all_leave():
+    data = cohort()
+    data = data[data.groupby("id")["drug"].shift() != 1]
+    with pytest.raises(OverlapError, match=r"Time 1: .* with an observed outcome"):
+        quickly(snm, data, missing="mar")
+
+
 NEVER_STOPS = cohort(decide=lambda pain, drug: np.maximum(drug, 0.4))
 NO_TREATED_MEN = cohort().eval("drug = drug * (sex == 'F')")
 

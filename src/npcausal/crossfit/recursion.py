@@ -56,7 +56,7 @@ def cross_fit_backwards(
     with one_thread():
         for folds, seed in plans:
             recursion = _Recursion(
-                panel, folds, seed, learner, None if splits else notes, divides, linearised is None
+                panel, folds, seed, learner, None if splits else notes, divides, bool(linearised)
             )
             steps = recursion.run(estimand)
             splits.append(Split(folds, recursion.records()))
@@ -111,7 +111,7 @@ class _Recursion:
     learner: StageLearner
     notes: list[str] | None  # None if an earlier split has reported on this sample
     divides: bool
-    estimates_errors: bool  # of the probabilities
+    doubly_robust: bool  # if not, the score is given the probabilities' estimated errors
     _records: dict[tuple[str, int], HeldOut] = field(default_factory=dict)
 
     def run(self, estimand: BackwardEstimand) -> list[Step]:
@@ -124,17 +124,8 @@ class _Recursion:
             least = self._bound(t) if self.divides else 0.0
             step = Step(pi, omega, self._mean(t, target, labels), least_pi=least)
             own = self.folds, np.arange(len(panel))
-            steps.append(
-                Step(
-                    pi[own],
-                    omega[own],
-                    step.m[own],
-                    pi_error,
-                    omega_error,
-                    least,
-                    self._common(t, panel.present(t + 1)),
-                )
-            )
+            held_out = pi[own], omega[own], step.m[own], pi_error, omega_error
+            steps.append(Step(*held_out, least, self._common(t, panel.present(t + 1))))
             if t:
                 target = estimand.earlier_target(panel, t, step, target)
         return steps[::-1]
@@ -199,7 +190,8 @@ class _Recursion:
         sample = self.panel.at(t, "missingness")
         if not common_kinds(stays.astype(np.intp), 2, folds, self.folds.max() + 1).all():
             sample = _without_covariates(sample)
-        groups = self._groups(t)
+        # Where the regression cannot tell the arms apart, double robustness needs ω to.
+        groups = self._groups(t, who if self.doubly_robust else self.panel.present(t + 1))
         request = Response(stays, groups.of_arm[sample.a], groups.labels)
         stage = self._learn("omega", t, request, sample)
         self._record("omega", t, stage)
@@ -218,7 +210,7 @@ class _Recursion:
     def _error(
         self, t: int, events: IntArray, by_fold: FloatArray, sample: Sample
     ) -> FloatArray | float:
-        wanted = self.estimates_errors and self.learner.options.calibrate
+        wanted = self.learner.options.calibrate and not self.doubly_robust
         if not (wanted and len(sample.x.informative)):
             return 0.0
         who = self.panel.present(t)
@@ -229,7 +221,7 @@ class _Recursion:
         who, sample = self.panel.present(t), self.panel.at(t, "outcome")
         stays, folds = self.panel.present(t + 1)[who], self.folds[who]
         targets = np.where(stays[:, None], target[:, who], np.nan)
-        groups = self._groups(t)
+        groups = self._groups(t, self.panel.present(t + 1))
         held_out = targets[folds, np.arange(len(sample))]
         request = Regression(held_out, groups.of_arm[sample.a], groups.labels, target_labels=labels)
         stage = self._learn("mu", t, request, sample, list(targets))
@@ -248,7 +240,10 @@ class _Recursion:
         targets: Sequence[FloatArray] = (),
     ) -> Stage:
         who, name = self.panel.present(t), _nuisance_name(symbol, self.panel.times[t])
-        return self.learner.learn(name, request, sample, self.folds[who], self.seed, targets)
+        # The first time's fits make no earlier target.
+        every_row = t > 0 or not self.doubly_robust
+        folds = self.folds[who]
+        return self.learner.learn(name, request, sample, folds, self.seed, targets, every_row)
 
     def _record(self, symbol: str, t: int, stage: Stage) -> None:
         who = self.panel.present(t)
@@ -259,12 +254,9 @@ class _Recursion:
         }
         self._records[symbol, t] = replace(stage.held_out, **per_subject)  # type: ignore[arg-type]
 
-    def _groups(self, t: int) -> ArmGroups:
-        """The arms to regress on, of which each needs some subjects who stay."""
-        stays = self.panel.present(t + 1)
-        return ArmGroups.of(
-            self.panel.a[stays, t], self.panel.subjects.arms, self._common(t, stays)
-        )
+    def _groups(self, t: int, who: BoolArray) -> ArmGroups:
+        """The arms to regress on, of which each needs some subjects among `who`."""
+        return ArmGroups.of(self.panel.a[who, t], self.panel.subjects.arms, self._common(t, who))
 
     def _common(self, t: int, who: BoolArray) -> BoolArray:
         n_arms, n_folds = len(self.panel.subjects.arms), self.folds.max() + 1

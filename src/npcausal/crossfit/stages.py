@@ -48,13 +48,17 @@ class StageLearner:
         folds: IntArray,
         seed: int,
         targets: Sequence[FloatArray] = (),
+        every_row: bool = True,
     ) -> Stage:
-        """`targets` has each fold's target for a regression, whose own holds the held-out ones."""
+        """`targets` has each fold's target for a regression, whose own holds the held-out ones.
+
+        Without `every_row`, only held-out rows are predicted, and they stand for every fold's fit.
+        """
         planned = plan_models(name, request, sample, self.options)
         for model in planned:
             working = [m for m in model.members if (model.role, m.name) not in self.failed]
             model.members[:] = working or model.members
-        models = [_EveryRow.around(model, folds, targets) for model in planned]
+        models = [_EveryRow.around(model, folds, targets, every_row) for model in planned]
         listed = {(model.role, member.name) for model in models for member in model.members}
         fixed = {} if folds.any() else self._inner_weights(planned, models, sample, seed)
         (predictions,) = held_out_predictions(models, sample, [(folds, seed)], self.options)
@@ -62,7 +66,10 @@ class StageLearner:
 
         requests, weights = {name: request}, {**stack_weights_of(predictions, sample), **fixed}
         held_out = pool(requests, predictions, sample, self.options, weights)[name]
-        by_fold = np.empty((folds.max() + 1, *held_out.values.shape))
+        shape = folds.max() + 1, *held_out.values.shape
+        if not every_row:
+            return Stage(held_out, np.broadcast_to(held_out.values, shape))
+        by_fold = np.empty(shape)
         plain = replace(self.options, calibrate=False)
         for fold, values in enumerate(by_fold):
             own: dict[Model, dict[str, FloatArray]] = {
@@ -115,12 +122,15 @@ class _EveryRow(Model):
     model: Model
     folds: IntArray
     targets: Sequence[FloatArray]
+    every_row: bool
     kept: dict[tuple[str, int], FloatArray]
 
     @classmethod
-    def around(cls, model: Model, folds: IntArray, targets: Sequence[FloatArray]) -> "_EveryRow":
+    def around(
+        cls, model: Model, folds: IntArray, targets: Sequence[FloatArray], every_row: bool
+    ) -> "_EveryRow":
         described = model.nuisance, model.role, model.label, model.columns, model.members
-        return cls(*described, model, folds, targets, {})
+        return cls(*described, model, folds, targets, every_row, {})
 
     def predict(
         self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
@@ -129,6 +139,8 @@ class _EveryRow(Model):
         if len(self.targets) and isinstance(model, RegressionModel):
             model = replace(model, targets=self.targets[fold])
             train = _enough_rows(model, train, seed) if member.built_in else train
+        if not self.every_row:
+            return model.predict(member, sample, train, test, seed)
         predicted = model.predict(member, sample, train, np.arange(len(sample)), seed)
         if len(predicted) != len(sample):
             raise ValueError(f"there are {len(predicted):,} predictions for {len(sample):,} rows.")
