@@ -16,6 +16,7 @@ from studies import TEXTBOOK, logistic
 from npcausal import gformula
 
 cleverly = pytest.importorskip("cleverly.longitudinal")
+pytestmark = pytest.mark.filterwarnings("ignore:.*influence curve from few rows")
 
 
 def within(group, learner, n_groups=2):

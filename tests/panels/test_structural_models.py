@@ -122,7 +122,8 @@ NO_TREATED_MEN = cohort().eval("drug = drug * (sex == 'F')")
     ("function", "keywords", "message"),
     [
         (msm, {"v": "~ drug"}, "can use only 'drug_total', 'drug_t1'"),
-        (msm, {"v": "~ sex"}, "does not describe the treatment"),
+        (msm, {"v": "~ sex"}, "does not tell the regimes"),
+        (msm, {"regimes": {"early": [1, 0], "late": [0, 1]}}, "does not tell the regimes"),
         (msm, {"v": np.ones(600)}, "not values"),
         (msm, {"v": "drug_total", "regimes": {"a": 0.5, "b": 0}}, "only by `regime`"),
         (msm, {"v": "~ drug_total * sex", "data": NO_TREATED_MEN}, "say nothing about it"),

@@ -38,11 +38,6 @@ def regime_model(
     if sequences is None:
         hint += " Regimes that are not fixed sequences are described only by `regime`, their key."
     names, formula = _variables(v, [*by_regime, *baseline], hint)
-    if not set(names) & set(by_regime):
-        raise ValueError(
-            f"`v` does not describe the treatment, so it has no effect to estimate. Add one of "
-            f"{quoted(list(by_regime), limit=8)}."
-        )
     if twice := [name for name in names if name in by_regime and name in baseline]:
         raise ValueError(
             f"{quoted(twice)} is both a covariate and a description of the regimes. "
@@ -62,7 +57,13 @@ def regime_model(
     }
     given = Variable("v", pd.DataFrame(columns, baseline.index[subject]), named=True)
     model, matrix = WorkingModel.learn(given, formula, notes)
-    return model, matrix.reshape(len(panel), len(by_regime), -1)
+    terms = matrix.reshape(len(panel), len(by_regime), -1)
+    if not np.ptp(terms, axis=1).any():
+        raise ValueError(
+            f"`v` does not tell the regimes {quoted(regimes.names)} apart, so it has no effect to "
+            f"estimate. Use one that differs between them among {quoted(list(by_regime), limit=8)}."
+        )
+    return model, terms
 
 
 def blip_model(v: Any, panel: Panel, notes: list[str]) -> tuple[WorkingModel, FloatArray]:
