@@ -11,11 +11,14 @@ from npcausal.estimators.covariance import expected_conditional_covariance
 from npcausal.estimators.ctseff import ctseff
 from npcausal.estimators.density_squared import integrated_density_squared
 from npcausal.estimators.effects import atc, ate, ato, att
+from npcausal.estimators.gformula import gformula
 from npcausal.estimators.information import entropy, mutual_information
 from npcausal.estimators.ipsi import ipsi
 from npcausal.estimators.ivbds import ivbds
 from npcausal.estimators.ivlate import ivlate
+from npcausal.estimators.msm import msm
 from npcausal.estimators.optimal_rule import optimal_rule
+from npcausal.estimators.snm import snm
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.simultaneous import simultaneous_ci
 
@@ -37,11 +40,14 @@ __all__ = [
     "cv_cdensity",
     "entropy",
     "expected_conditional_covariance",
+    "gformula",
     "integrated_density_squared",
     "ipsi",
     "ivbds",
     "ivlate",
+    "msm",
     "mutual_information",
     "optimal_rule",
     "simultaneous_ci",
+    "snm",
 ]

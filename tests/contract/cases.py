@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from types import ModuleType
 
 import pytest
-from contract import functionals, heterogeneity, incremental, laws, sensitivity
+from contract import functionals, heterogeneity, incremental, laws, over_time, sensitivity
 from sklearn.neighbors import KernelDensity
 from studies import X, dose_learners, dose_study, parametric, study
 
@@ -159,6 +159,27 @@ CASES["optimal_rule"] = Case(
     heterogeneity.rule_nuisances,
     units=lambda row, shift, scale: (shift if row == "Value" else 0, scale),
     learners=heterogeneity.rule_learners,
+)
+
+CASES["gformula"] = Case(
+    npcausal.gformula,
+    over_time.GFORMULA,
+    over_time.regime_means,
+    keywords=lambda *_: {"regimes": over_time.REGIMES},
+)
+CASES["msm"] = Case(
+    npcausal.msm,
+    over_time.MSM,
+    over_time.line_through_regimes,
+    units=lambda row, shift, scale: (shift * (row == "Intercept"), scale),
+    keywords=lambda *_: {"regimes": over_time.CHANCES},
+)
+CASES["snm"] = Case(
+    npcausal.snm,
+    over_time.SNM,
+    over_time.constant_blip,
+    robust_to=(("omega",), ("mu",)),
+    units=lambda row, shift, scale: (0, scale),
 )
 
 CASES |= {

@@ -11,7 +11,7 @@ import numpy as np
 from npcausal.calculus.allowance import Care, Remainder, with_allowance
 from npcausal.calculus.derivation import derive
 from npcausal.calculus.estimand import DerivedEstimand
-from npcausal.calculus.expression import Expression, Name, Node, as_expression
+from npcausal.calculus.expression import ColumnRole, Expression, Name, Node, as_expression
 from npcausal.calculus.observations import binary_columns, missing_at_random, observe
 from npcausal.calculus.printing import InfluenceFunction, as_written
 from npcausal.crossfit.engine import CrossFit, cross_fit
@@ -207,7 +207,7 @@ def _with_known_propensity(derived: DerivedEstimand, table: Table) -> Sample:
 
 def _refuse_unused_learners(derived: DerivedEstimand, options: Options) -> None:
     used = {link.request({}).role for link in derived.links.values() if link.x.matrix.shape[1]}
-    for role in get_args(Role):
+    for role in (*get_args(ColumnRole), "density"):
         if role not in used and getattr(options, f"{role}_learner") is not None:
             hint = f" To have it predict a column, write col(name, role={role!r})."
             raise ValueError(

@@ -59,7 +59,7 @@ class Chain:
                     folds,
                     seed,
                     targets,
-                    every_row=bool(targets) or link.keep_folds or name in needed,
+                    every_row=link.keep_folds or name in needed,
                 )
             yield Split(folds, {name: self._record(name, stage) for name, stage in stages.items()})
 
