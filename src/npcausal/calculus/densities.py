@@ -81,7 +81,7 @@ class DensityLink:
                 np.add.at(cells, rows[_nearest(points[rows], nodes.points)], masses)
 
         needs_nodes = any(self._integrals.values())
-        for served, _, density in fit_densities(block, categories, train, fit, False):
+        for served, _, density in fit_densities(block, categories, train, fit, rng, False):
             if (rows := np.isin(own, served)).any():
                 p[rows] *= density(points[rows])
             if needs_nodes:

@@ -66,7 +66,7 @@ class DerivedEstimand:
             self.links[group.name] = Link(x, request, self.requests.needs(group), bool(curved))
         self.sample = self._stratified(sample)
 
-    def nuisances(self, s: Sample) -> dict[str, Link]:
+    def learn(self, s: Sample) -> dict[str, Link]:
         return self.links
 
     def score(self, s: Sample, **nuisances: FloatArray) -> dict[str, FloatArray]:

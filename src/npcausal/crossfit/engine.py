@@ -53,7 +53,7 @@ def cross_fit(
     if not isinstance(method, str) or method not in get_args(Method):
         raise ValueError(f"method must be one of {get_args(Method)}; got {method!r:.60}.")
     rng = np.random.default_rng(options.random_state)
-    requests = estimand.nuisances(sample)
+    requests = estimand.learn(sample)
     plans = draw_splits(sample, options, rng)
     if options.nsplits == 1:
         options = replace(options, calibrate=False)  # in-sample predictions would flatter it

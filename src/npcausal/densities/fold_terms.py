@@ -40,7 +40,7 @@ def held_out_terms(
     entropy = -shares @ np.log(shares)
     log_density, log_cell_mass, log_ratio, misfit = np.zeros((4, len(matrix)))
 
-    for served, rows, p in fit_densities(block, categories, train, fit, grid is not None):
+    for served, rows, p in fit_densities(block, categories, train, fit, rng, grid is not None):
         share, is_served = shares[served].sum(), np.isin(categories, served)
         count = max(
             int(share * node_count(points)),

@@ -60,7 +60,7 @@ def frequencies(categories: IntArray, train: Sample) -> FloatArray:
 
 
 def fit_densities(
-    block: Block, categories: IntArray, train: Sample, fit: Fitter, thin_clusters: bool
+    block: Block, categories: IntArray, train: Sample, fit: Fitter, rng: np.random.Generator, thin_clusters: bool
 ) -> Iterator[tuple[IntArray, Sample, FittedDensity]]:
     """Yield categories, the rows that their density is fitted to, and that density.
 
@@ -68,7 +68,7 @@ def fit_densities(
     """
     if not block.continuous:
         return
-    rng, train, own = np.random.default_rng(fit.seed), block.points(train), categories[: len(train)]
+    train, own = block.points(train), categories[: len(train)]
     is_common = np.bincount(own, minlength=categories.max() + 1) >= block.least_rows
     groups = [(np.array([each]), own == each) for each in np.flatnonzero(is_common)]
     if not is_common.all():

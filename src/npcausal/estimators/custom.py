@@ -85,7 +85,7 @@ def fit_estimand(
     sample = sample_from(y, a, x, settings, z=z)
     requests = _checked_requests(estimand.learn(sample), sample, settings)
     checked = SimpleNamespace(
-        nuisances=lambda _: requests,
+        learn=lambda _: requests,
         score=lambda s, **nuisances: _checked_scores(estimand.score(s, **nuisances), s),
         plugin=getattr(estimand, "plugin", lambda *_, **__: {}),
         finish=lambda means, s: _checked_rows(estimand.finish(means, s)),

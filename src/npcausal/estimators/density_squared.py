@@ -88,7 +88,7 @@ def integrated_density_squared(z: Columns, **options: Any) -> Fit:
     # The correction needs rows that neither half has seen.
     calibrate = settings.calibrate and (settings.nsplits > 1 or settings.folds is not None)
     estimand = SimpleNamespace(
-        nuisances=partial(density_squared.nuisances, calibrate=calibrate),
+        learn=partial(density_squared.learn, calibrate=calibrate),
         score=density_squared.score,
         plugin=density_squared.plugin,
         finish=density_squared.finish,

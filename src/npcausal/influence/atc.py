@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from npcausal.data.sample import Sample
     from npcausal.inference.estimate import Estimate
 
-nuisances = partial(att.nuisances, arm=0)
+learn = partial(att.learn, arm=0)
 score = partial(att.score, arm=0)
 plugin = partial(att.plugin, arm=0)
 targeting = partial(att.targeting, arm=0)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from npcausal.inference.estimate import Estimate
 
 
-def nuisances(s: Sample) -> dict[str, Request]:
+def learn(s: Sample) -> dict[str, Request]:
     return {"pi": Propensity(s.a, s.arms), **outcome_nuisances(s, s.a, s.arms)}
 
 

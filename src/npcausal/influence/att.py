@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from npcausal.inference.estimate import Estimate
 
 
-def nuisances(s: Sample, arm: int = 1) -> dict[str, Request]:
+def learn(s: Sample, arm: int = 1) -> dict[str, Request]:
     return {
         "pi": Propensity(s.a, s.arms, population=arm),
         **outcome_nuisances(s, s.a, s.arms, needed=(1 - arm,)),

@@ -46,7 +46,7 @@ class EffectProjection:
     # Makes the terms orthonormal. The correction works in single precision, and needs that.
     whitening: FloatArray
 
-    nuisances = staticmethod(ate.nuisances)
+    learn = staticmethod(ate.learn)
 
     def score(self, s: Sample, **nuisances: Any) -> dict[str, FloatArray]:
         d = pseudo_outcome(s, **nuisances)

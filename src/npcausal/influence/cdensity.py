@@ -50,7 +50,7 @@ class SeriesCoefficients:
         common = cosines(self.common.cdf(s.y), self.common_terms)
         return np.hstack([own[:, 1:], common[:, 1:]])
 
-    def nuisances(self, s: Sample) -> dict[str, Request]:
+    def learn(self, s: Sample) -> dict[str, Request]:
         reads = {name: j for arm in s.arms for j, name in enumerate(self.row_names(arm))}
         mu = Regression(
             self.targets(s), s.a, s.arms, target_labels=self.labels, target_of_score=reads

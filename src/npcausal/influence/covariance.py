@@ -25,7 +25,7 @@ NAME = "E{cov(A,Y|X)}"
 Smoother: TypeAlias = Callable[["Sample", FloatArray], FloatArray]
 
 
-def nuisances(s: Sample) -> dict[str, Request]:
+def learn(s: Sample) -> dict[str, Request]:
     everyone = np.zeros(len(s), dtype=np.intp)
     return {
         "pi": Regression(s.dose, everyone, ("",), "treatment"),

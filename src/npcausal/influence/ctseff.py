@@ -39,7 +39,7 @@ def nodes(s: Sample) -> FloatArray:
     return np.unique(np.quantile(s.dose, _NODE_QUANTILES))
 
 
-def nuisances(s: Sample) -> Mapping[str, Request]:
+def learn(s: Sample) -> Mapping[str, Request]:
     at = nodes(s)
     labels = ("mu", "m", *(f"node {position}" for position in range(len(at))))
     requests: dict[str, Request] = {

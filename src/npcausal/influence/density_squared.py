@@ -28,7 +28,7 @@ NAME = "Integrated squared density"
 LABELS = ("p", "integral", "noise", "integration_variance")
 
 
-def nuisances(sample: Sample, calibrate: bool = True) -> Mapping[str, Request]:
+def learn(sample: Sample, calibrate: bool = True) -> Mapping[str, Request]:
     return {"density": WithinFold(_two_fits if calibrate else _one_fit, LABELS, "density")}
 
 

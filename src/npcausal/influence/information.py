@@ -42,7 +42,7 @@ class Entropies:
     name: str
     terms: tuple[tuple[int, Block], ...]
 
-    def nuisances(self, s: Sample) -> dict[str, Request]:
+    def learn(self, s: Sample) -> dict[str, Request]:
         return {
             block.name: WithinFold(partial(held_out_terms, block, None), LABELS, "density")
             for _, block in self.terms
@@ -68,7 +68,7 @@ class EntropiesOnGrid(Entropies):
 
     grid: Grid
 
-    def nuisances(self, s: Sample) -> dict[str, Request]:
+    def learn(self, s: Sample) -> dict[str, Request]:
         return {
             block.name: WithinFold(
                 partial(held_out_terms, block, self.grid),

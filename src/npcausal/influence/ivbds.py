@@ -35,8 +35,8 @@ class InstrumentBounds:
     low: float
     high: float
 
-    def nuisances(self, s: Sample) -> dict[str, Request]:
-        requests = ivlate.nuisances(s)
+    def learn(self, s: Sample) -> dict[str, Request]:
+        requests = ivlate.learn(s)
         if s.observed.all():  # otherwise μ is fitted by instrument and arm, and implies this one
             requests["nu"] = Regression((s.y - self.low) * (s.a == s.z), s.z, s.instrument_levels)
         return requests

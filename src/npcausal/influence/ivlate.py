@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from npcausal.inference.estimate import Estimate
 
 
-def nuisances(s: Sample) -> dict[str, Request]:
+def learn(s: Sample) -> dict[str, Request]:
     levels = s.instrument_levels
     # Whether an outcome is missing may depend on the treatment taken as well as the instrument.
     cells = tuple(f"z={z},a={a}" for z in levels for a in s.arms)

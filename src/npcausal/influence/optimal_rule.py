@@ -33,7 +33,7 @@ class RuleValue:
 
     sign: int = 1
 
-    nuisances = staticmethod(ate.nuisances)
+    learn = staticmethod(ate.learn)
 
     def treats(self, effect: FloatArray) -> BoolArray:
         return self.sign * effect > 0

@@ -2,7 +2,7 @@
 
 An estimand is a module with three plain functions:
 
-``nuisances(sample)``
+``learn(sample)``
     Names each nuisance with one of the requests below.
 ``score(sample, **nuisances)``
     Gets held-out rows with their nuisance values and returns uncentred scores by name.
@@ -171,7 +171,7 @@ class Estimand(Protocol):
     """The three functions of an estimand."""
 
     @property
-    def nuisances(self) -> Callable[[Sample], Mapping[str, Request] | Mapping[str, Link]]: ...
+    def learn(self) -> Callable[[Sample], Mapping[str, Request] | Mapping[str, Link]]: ...
     @property
     def score(self) -> Callable[..., Mapping[str, FloatArray]]: ...
     @property
