@@ -10,6 +10,7 @@ from npcausal.crossfit.correction import correction_basis
 from npcausal.crossfit.models import Model, RegressionModel
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import check_overlap
+from npcausal.crossfit.parallel import job_count
 from npcausal.crossfit.plan import check_propensity, plan_models
 from npcausal.crossfit.record import HeldOut, Split
 from npcausal.crossfit.scoring import Correction
@@ -87,7 +88,9 @@ class Chain:
                 key = id(sample.x), request.arms.tobytes()
                 if key not in bases:
                     bases[key] = correction_basis(sample, request.arms)
-                corrections[name] = Correction(models, bases[key], sample)
+                corrections[name] = Correction(
+                    models, bases[key], sample, job_count(sample, self._options)
+                )
         return corrections
 
     def _retarget(self, name: str, earlier: Mapping[str, Stage]) -> list[FloatArray]:

@@ -10,27 +10,29 @@ fitted without it.
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal._typing import FloatArray, IntArray
+from npcausal.crossfit.arm_design import ArmDesign
 from npcausal.crossfit.light_ridge import left_out_groups, penalties, solve_ridge
-from npcausal.data.sample import Sample
+from npcausal.crossfit.long_correction import long_terms
+from npcausal.data.sample import Covariates, Sample
 from npcausal.learners.series import SeriesBasis
 from npcausal.learners.suspects import WithSuspects
 
 _MOST_FEATURES, _FEATURES_PER_ROW = 500, 0.6
-# Features that the arms do not share, over all arms.
-_UNSHARED_FEATURES = 8
 _BLOCK_ROWS = 4096
 # Rows × features², which limits the basis on very long data.
 _MOST_WORK = 2e10
 
 
-def smooth_basis(sample: Sample, arms: IntArray) -> SeriesBasis:
-    """Build a basis that favours the covariates which predict the arms or the outcome."""
-    n = len(sample)
+def smooth_basis(sample: Sample, arms: IntArray, n: int = 0) -> SeriesBasis:
+    """Build a basis for `n` rows that favours the covariates which predict the arms or outcome."""
+    n = n or len(sample)
     size = int(min(_FEATURES_PER_ROW * n + 2, _MOST_FEATURES, max(np.sqrt(_MOST_WORK / n), 100)))
     in_arm = np.eye(arms.max() + 1)[arms]
     targets = np.column_stack(
@@ -41,8 +43,17 @@ def smooth_basis(sample: Sample, arms: IntArray) -> SeriesBasis:
 
 def correction_basis(sample: Sample, arms: IntArray) -> WithSuspects:
     """The smooth basis, with the jumps and interactions that the outcome suggests."""
-    series = smooth_basis(sample, arms)
-    return WithSuspects(series, sample.x.varying, _filled_outcome(sample), arms, sample.weights)
+    if not sample.x.is_long:
+        return _with_suspects(sample, arms, len(sample), sample.x)
+    rows, _ = sample.x.thinned(arms)
+    return sample.x.apply(
+        partial(_with_suspects, sample.take(rows, ()), arms[rows], len(sample)), rows
+    )
+
+
+def _with_suspects(sample: Sample, arms: IntArray, n: int, x: Covariates) -> WithSuspects:
+    series = smooth_basis(replace(sample, x=x), arms, n)
+    return WithSuspects(series, x.varying, _filled_outcome(sample), arms, sample.weights)
 
 
 def _filled_outcome(sample: Sample) -> FloatArray:
@@ -54,16 +65,19 @@ def second_order_terms(
     slopes: Mapping[tuple[str, int], FloatArray],
     basis: WithSuspects,
     sample: Sample,
+    n_jobs: int = 1,
 ) -> dict[tuple[str, int], FloatArray]:
     """Return what to add to a score for each of its slopes, keyed by score and column.
 
     `residuals` is rows × arms × targets, with NaN wherever there is none. Columns count along
     arms × targets. A term's mean corrects the estimate, and its spread the influence values.
     """
+    if sample.x.is_long:
+        return long_terms(residuals, slopes, basis, sample, n_jobs)
     seen = ~np.isnan(residuals[:, :, 0])
     used, residual = np.asarray(seen.any(axis=1)), np.nansum(residuals, axis=1)
     scale = np.abs(residual).max() or 1
-    design = _ArmDesign(basis, seen)
+    design = ArmDesign(basis, seen.shape[1])
     weights = sample.weights * used
     groups = left_out_groups(sample.units)
     c = np.array(list(slopes.values()))
@@ -73,7 +87,7 @@ def second_order_terms(
     def blocks(rows: IntArray) -> Iterator[tuple[IntArray, FloatArray, FloatArray]]:
         for block in np.array_split(rows, len(rows) // _BLOCK_ROWS + 1):
             features = basis(sample.x.varying[block])
-            yield block, features, design.at_own_arm(features, block)
+            yield block, features, design.at_own_arm(features, seen[block])
 
     grams = np.zeros((len(groups), design.size, design.size))
     moments = np.zeros((len(groups), design.size, residual.shape[1]))
@@ -102,30 +116,3 @@ def second_order_terms(
             terms[:, rows] = scale * (c[:, rows] * delta + c_scale * left * extra_weight)
     terms += ((remainders - terms @ sample.weights) / sample.weights.sum())[:, None]
     return dict(zip(slopes, terms, strict=True))
-
-
-class _ArmDesign:
-    """The basis, shared by the arms, followed by each arm's own copy of its leading features."""
-
-    def __init__(self, basis: WithSuspects, in_arm: BoolArray) -> None:
-        self.in_arm = in_arm
-        n_arms, self.shared = in_arm.shape[1], len(basis.prior)
-        self.own = min(max(_UNSHARED_FEATURES // n_arms, 1), self.shared)
-        self.prior = np.r_[basis.prior, np.tile(basis.prior[: self.own] / 4, n_arms)]
-        self.size = len(self.prior)
-
-    def at_own_arm(self, features: FloatArray, rows: IntArray) -> FloatArray:
-        by_arm = self.in_arm[rows].T[:, None] * features[: self.own]
-        return np.vstack([features, by_arm.reshape(-1, len(rows))])
-
-    def spread(self, sums: FloatArray, arms: IntArray) -> FloatArray:
-        """From sums over the shared basis, a column for each of `arms`, to sums over the design."""
-        by_arm = sums[: self.own] * (np.arange(self.in_arm.shape[1])[:, None, None] == arms)
-        return np.vstack([sums, by_arm.reshape(-1, len(arms))])
-
-    def gather(self, coefficients: FloatArray, arms: IntArray) -> FloatArray:
-        """From coefficients on the design, a column for each of `arms`, to the shared basis."""
-        by_arm = coefficients[self.shared :].reshape(-1, self.own, len(arms))
-        shared = coefficients[: self.shared].T.copy()
-        shared[:, : self.own] += by_arm[arms, :, np.arange(len(arms))]
-        return shared

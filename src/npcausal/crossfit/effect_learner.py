@@ -1,7 +1,7 @@
 """The DR-learner's last step: regress pseudo-outcomes on the effect modifiers."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -109,11 +109,11 @@ def _varying(x: Covariates) -> FloatArray:
 
 @dataclass(frozen=True, eq=False)
 class _FinalModel(Model):
+    """It keeps each fold's fitted learner, with its predictions for every row."""
+
     folds: IntArray
     targets: Sequence[FloatArray]  # by fold
     pi: Sequence[FloatArray]
-    # Each fold's fitted learner, and its predictions for every row.
-    kept: dict[int, tuple[Learner, FloatArray]] = field(default_factory=dict)
 
     def predict(
         self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int

@@ -1,7 +1,7 @@
 """Learners for computations that run inside one fold, such as integrals and recursions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,8 @@ def fold_computation(name: str, request: WithinFold, sample: Sample, options: Op
     # The computation runs once a fold, under a name that can stand in an error message.
     member = members[0] if len(members) == 1 else Member("The ensemble", None, members[0].view)
     columns = list(range(len(request.labels)))
+    # The model may be sent to other processes, which have the rows from the sample.
+    options = replace(options, data=None, weights=None, clusters=None, folds=None, ps=None)
     return FoldComputation(name, request.role, ALL_ARMS, columns, [member], request, options)
 
 

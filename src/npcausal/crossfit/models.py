@@ -2,9 +2,10 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Role
 
 ALL_ARMS = "all arms"
+Records: TypeAlias = dict[str, dict[Any, Any]]
 Shares: TypeAlias = tuple[str, dict[str, float]]
 
 
@@ -32,6 +34,22 @@ class Model(ABC):
     inner_failures: dict[str, str] = field(default_factory=dict, kw_only=True)
     # Those stacks' weights in one split, by the fold's seed: each stack's label and its shares.
     inner_weights: dict[int, list[Shares]] = field(default_factory=dict, kw_only=True)
+    # Whatever else a subclass's `predict` keeps of its fits.
+    kept: dict[Any, Any] = field(default_factory=dict, kw_only=True)
+
+    @property
+    def records(self) -> Records:
+        """All that `predict` writes to, which has to be carried back from another process."""
+        return {name: getattr(self, name) for name in ("inner_failures", "inner_weights", "kept")}
+
+    def without_records(self) -> Self:
+        blank = copy(self)
+        vars(blank).update({name: {} for name in self.records})
+        return blank
+
+    def add_records(self, records: Records) -> None:
+        for name, entries in records.items():
+            getattr(self, name).update(entries)
 
     @abstractmethod
     def predict(
@@ -63,12 +81,18 @@ class PropensityModel(Model):
     def predict(
         self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int
     ) -> FloatArray:
+        return self.fit(member, sample, train, seed)(member.covariates(sample, test))
+
+    def fit(
+        self, member: Member, sample: Sample, train: IntArray, seed: int
+    ) -> Callable[[Any], FloatArray]:
+        """Return a function from covariates, in the member's form, to rows × `columns`."""
         train = train if self.among is None else train[self.among[train]]
         order = _largest_first(self.arms) if member.built_in else np.array(self.columns)
         codes = np.argsort(order)
         x, units = member.covariates(sample, train), sample.units.take(train)
         fitted = fit_probabilities(member.learner, x, codes[self.arms[train]], units, seed)
-        return fitted(member.covariates(sample, test))[:, codes]
+        return lambda new: fitted(new)[:, codes]
 
     def errors(self, predicted: FloatArray) -> FloatArray:
         errors = predicted - (self.arms[:, None] == self.columns)
@@ -116,8 +140,9 @@ class RegressionModel(Model):
             mean = fit_mean(learner, x, targets[:, 0], units, seed)
         else:
             mean = fit_clone(learner, x, targets, units, seed).predict
+        modelled = self.modelled  # the function may travel, and the targets should not
         return lambda new: np.column_stack(
-            [mean(with_arms(np.full(len(new), arm), new)) for arm in self.modelled]
+            [mean(with_arms(np.full(len(new), arm), new)) for arm in modelled]
         )
 
     def errors(self, predicted: FloatArray) -> FloatArray:

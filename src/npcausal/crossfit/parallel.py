@@ -1,22 +1,22 @@
-"""Fit every model in every fold, within one budget of threads."""
+"""Fit every model in every fold, and leave out the members that fail or clearly lose."""
 
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import compress, takewhile
-from typing import Any, TypeAlias
+from itertools import chain, compress
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
-from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal._typing import FloatArray, IntArray
 from npcausal._warnings import warn
 from npcausal.crossfit.folds import train_test_rows
-from npcausal.crossfit.models import ALL_ARMS, Model
+from npcausal.crossfit.models import ALL_ARMS, Model, Records
 from npcausal.crossfit.options import Options
+from npcausal.crossfit.workers import Workers
 from npcausal.data.sample import Sample
 from npcausal.learners.stacking import contenders
 
@@ -25,6 +25,7 @@ _SMALL_JOB_CELLS = 100_000
 # Above this many, a member is ruled out of the stack on less evidence.
 _QUICK_RULING_CELLS = 150_000
 _PROGRESS_DELAY_SECONDS = 2
+_REPEATS_ON_A_CLUSTER = 10  # fitted at once, and so held in memory at once
 
 # Model → member → rows × the model's columns.
 Predictions: TypeAlias = dict[Model, dict[str, FloatArray]]
@@ -32,6 +33,11 @@ Predictions: TypeAlias = dict[Model, dict[str, FloatArray]]
 
 class LearnerError(RuntimeError):
     """A learner failed, or predicted something that is not a finite number."""
+
+
+class _Failure(NamedTuple):
+    message: str
+    cause: Exception  # apart, because pickling an error loses its cause
 
 
 def one_thread() -> Any:
@@ -45,6 +51,10 @@ def _thread_pools(n_modules: int) -> ThreadpoolController:
     return ThreadpoolController()
 
 
+def job_count(sample: Sample, options: Options) -> int:
+    return options.n_jobs or (1 if sample.x.matrix.size < _SMALL_JOB_CELLS else -1)
+
+
 def held_out_predictions(
     models: Sequence[Model],
     sample: Sample,
@@ -55,15 +65,23 @@ def held_out_predictions(
 
     A member that fails is dropped from its stack, with one warning at the end.
     """
-    small = sample.x.matrix.size < _SMALL_JOB_CELLS
-    n_jobs = options.n_jobs or (1 if small else -1)
+    if not models:
+        yield from ({} for _ in splits)
+        return
+    workers = Workers(sample, (models, splits), job_count(sample, options))
     failures: dict[str, LearnerError] = {}
     predictions: Predictions = {}
     n_fits = len(models) * sum(int(folds.max()) + 1 for folds, _ in splits)
+    together = _REPEATS_ON_A_CLUSTER if workers.on_dask else 1
     with _progress_bar(n_fits, options.progress) as bar:
-        for folds, seed in splits:
-            predictions = _predict_split(models, sample, folds, seed, n_jobs, bar, failures)
-            yield predictions
+        for first in range(0, len(splits), together):
+            repeats = range(len(splits))[first : first + together]
+            progress = [[_Progress(m, at, r) for at, m in enumerate(models)] for r in repeats]
+            _fit(list(chain(*progress)), sample, splits, workers, bar, failures)
+            for repeat in repeats:
+                folds = splits[repeat][0]
+                predictions = {each.model: each.finish(folds) for each in progress.pop(0)}
+                yield predictions
     # A later pass over the same models must not meet, and report, the same failure again.
     for model, kept in predictions.items():
         model.members[:] = [m for m in model.members if m.name in kept or m.name not in failures]
@@ -72,63 +90,87 @@ def held_out_predictions(
         warn(f"A member was dropped from the stack. {failure}")
 
 
-def _predict_split(
-    models: Sequence[Model],
+class _Progress:
+    """What one model has predicted and recorded so far, in one repeat."""
+
+    def __init__(self, model: Model, position: int, repeat: int) -> None:
+        self.model, self.position, self.repeat = model, position, repeat
+        self.by_member: dict[str, dict[int, FloatArray]] = {m.name: {} for m in model.members}
+        self.records: list[Records] = []
+
+    def finish(self, folds: IntArray) -> dict[str, FloatArray]:
+        for records in self.records:
+            self.model.add_records(records)
+        predictions: dict[str, FloatArray] = {}
+        for name, by_fold in self.by_member.items():
+            predictions[name] = np.empty((len(folds), len(self.model.columns)))
+            for fold in list(by_fold):
+                predictions[name][np.flatnonzero(folds == fold)] = by_fold.pop(fold)
+        return predictions
+
+
+def _fit(
+    progress: Sequence[_Progress],
     sample: Sample,
-    folds: IntArray,
-    seed: int,
-    n_jobs: int,
+    splits: Sequence[tuple[IntArray, int]],
+    workers: Workers,
     bar: tqdm,
     failures: dict[str, LearnerError],
-) -> Predictions:
-    predictions: Predictions = {
-        model: {m.name: np.zeros((len(sample), len(model.columns))) for m in model.members}
-        for model in models
-    }
-    fatal: list[LearnerError] = []
+) -> None:
+    """Fit the first fold, rule out the built-in members that lost it, and fit the others."""
 
-    def run(stage: Sequence[int]) -> None:
-        tasks = [(model, list(predictions[model]), fold) for model in models for fold in stage]
-        # After a fatal failure nothing new starts, and no thread is left running.
-        results = Parallel(n_jobs, prefer="threads", return_as="generator")(
-            delayed(_fit_fold)(model, names, sample, folds, fold, seed + fold)
-            for model, names, fold in takewhile(lambda _: not fatal, tasks)
-        )
-        for by_member, (model, _, fold) in zip(results, tasks, strict=False):
-            kept = predictions[model]
-            for name in list(kept):
-                if not isinstance(result := by_member[name], LearnerError):
-                    kept[name][folds == fold] = result
-                elif len(kept) > 1:
-                    del kept[name]
-                    failures.setdefault(name, result)
-                else:
-                    fatal.append(result)
-            bar.update()
-        if fatal:
-            raise fatal[0]
+    def run(fits: Sequence[tuple[_Progress, int]]) -> None:
+        tasks = [(each, fold, name) for each, fold in fits for name in each.by_member]
+        last_of_fold = {(each, fold): at for at, (each, fold, _) in enumerate(tasks)}
 
-    remaining = list(range(folds.max() + 1))
-    racing = [model for model in models if len(model.members) > 1 and model.members[0].built_in]
+        def collect(position: int, result: tuple[FloatArray | _Failure, Records]) -> None:
+            (each, fold, name), (predicted, records) = tasks[position], result
+            each.records.append(records)
+            if name in each.by_member and not isinstance(predicted, _Failure):
+                each.by_member[name][fold] = predicted
+            elif name in each.by_member:
+                assert isinstance(predicted, _Failure)
+                if len(each.by_member) == 1:
+                    raise LearnerError(predicted.message) from predicted.cause
+                del each.by_member[name]
+                failures.setdefault(name, LearnerError(predicted.message))
+            bar.update(position == last_of_fold[each, fold])
+
+        workers.run(_fit_fold, [(e.position, name, e.repeat, k) for e, k, name in tasks], collect)
+
+    def later_folds(each: _Progress) -> range:
+        return range(each in racing, splits[each.repeat][0].max() + 1)
+
+    racing = [
+        each
+        for each in progress
+        if len(each.by_member) > 1
+        and each.model.members[0].built_in
+        and splits[each.repeat][0].any()
+    ]
     # Threads that each save and restore the warning filters can leave the wrong ones behind.
     with warnings.catch_warnings():
-        if racing and len(remaining) > 1:
-            run([remaining.pop(0)])
-            for model in racing:
-                predictions[model] = _contenders(model, predictions[model], folds == 0, sample)
-        run(remaining)
-    return predictions
+        run([(each, 0) for each in racing])
+        for each in racing:
+            rows = np.flatnonzero(splits[each.repeat][0] == 0)
+            each.by_member = _contenders(each.model, each.by_member, rows, sample)
+        run([(each, fold) for each in progress for fold in later_folds(each)])
 
 
 def _contenders(
-    model: Model, by_member: dict[str, FloatArray], rows: BoolArray, sample: Sample
-) -> dict[str, FloatArray]:
-    """Leave out the built-in members that clearly lost on these rows, and save their other fits."""
-    errors = np.stack([model.errors(predicted)[rows] for predicted in by_member.values()])
+    model: Model, by_member: dict[str, dict[int, FloatArray]], rows: IntArray, sample: Sample
+) -> dict[str, dict[int, FloatArray]]:
+    """Leave out the members that clearly lost on the first fold's rows, and save their fits."""
+    predicted, errors = np.zeros((len(sample), len(model.columns))), []
+    for by_fold in by_member.values():
+        predicted[rows] = by_fold[0]
+        errors.append(model.errors(predicted)[rows])
     # Losing a member by chance makes the estimate depend more on the seed. That is a fair
     # price only where the fits are slow.
     margin = 1.5 if sample.x.matrix.size > _QUICK_RULING_CELLS else 3
-    return dict(compress(by_member.items(), contenders(errors, sample.weights[rows], margin)))
+    return dict(
+        compress(by_member.items(), contenders(np.array(errors), sample.weights[rows], margin))
+    )
 
 
 def _progress_bar(total: int, progress: bool | None) -> tqdm:
@@ -142,20 +184,24 @@ def _progress_bar(total: int, progress: bool | None) -> tqdm:
 
 
 def _fit_fold(
-    model: Model, names: list[str], sample: Sample, folds: IntArray, fold: int, seed: int
-) -> dict[str, FloatArray | LearnerError]:
+    sample: Sample,
+    shared: tuple[Sequence[Model], Sequence[tuple[IntArray, int]]],
+    position: int,
+    name: str,
+    repeat: int,
+    fold: int,
+) -> tuple[FloatArray | _Failure, Records]:
+    """One member's predictions in one fold. It changes nothing, so it may run anywhere."""
+    model, (folds, seed) = shared[0][position].without_records(), shared[1][repeat]
+    member = next(member for member in model.members if member.name == name)
     train, test = train_test_rows(folds, fold)
-    results: dict[str, FloatArray | LearnerError] = {}
     with one_thread():
-        for member in (member for member in model.members if member.name in names):
-            try:
-                results[member.name] = model.checked_predict(member, sample, train, test, seed)
-            except Exception as error:
-                arm = "" if model.label == ALL_ARMS else f", arm {model.label!r}"
-                failure = LearnerError(
-                    f"{member.name} failed on the {model.role} nuisance {model.nuisance!r}{arm}, "
-                    f"in fold {fold + 1} of {folds.max() + 1}: {type(error).__name__}: {error}"
-                )
-                failure.__cause__ = error
-                results[member.name] = failure
-    return results
+        try:
+            return model.checked_predict(member, sample, train, test, seed + fold), model.records
+        except Exception as error:
+            arm = "" if model.label == ALL_ARMS else f", arm {model.label!r}"
+            message = (
+                f"{name} failed on the {model.role} nuisance {model.nuisance!r}{arm}, "
+                f"in fold {fold + 1} of {folds.max() + 1}: {type(error).__name__}: {error}"
+            )
+            return _Failure(message, error), model.records

@@ -71,10 +71,30 @@ def pool(
 ) -> dict[str, HeldOut]:
     """Turn the members' predictions into the nuisance values that the scores use."""
     weights = {**stack_weights_of(predictions, sample), **(fixed_weights or {})}
+    stacked = {model: _stacked(each, weights[model]) for model, each in predictions.items()}
+    return pool_stacked(requests, stacked, weights, sample, options)
+
+
+def _stacked(by_member: Mapping[str, FloatArray], weights: Mapping[str, float]) -> FloatArray:
+    shares = {name: w for name, w in weights.items() if name in by_member}
+    if len(shares) == 1:
+        return by_member[next(iter(shares))]
+    total = sum(shares.values())
+    return np.asarray(sum(w / total * by_member[name] for name, w in shares.items()))
+
+
+def pool_stacked(
+    requests: Mapping[str, Request],
+    stacked: Mapping[Model, FloatArray],
+    weights: StackWeights,
+    sample: Sample,
+    options: Options,
+) -> dict[str, HeldOut]:
+    """Calibrate and bound each model's stacked predictions."""
     held_out: dict[str, HeldOut] = {}
     for name, request in requests.items():
-        models = [model for model in predictions if model.nuisance == name]
-        stack = _Stack(models, predictions, weights)
+        models = [model for model in stacked if model.nuisance == name]
+        stack = _Stack(models, stacked)
         match request:
             case Propensity():
                 nuisance = _propensity(request, stack, sample, options)
@@ -117,8 +137,7 @@ class _Stack:
     """One nuisance's models."""
 
     models: list[Model]
-    predictions: Predictions
-    weights: StackWeights
+    stacked: Mapping[Model, FloatArray]
 
     @property
     def columns(self) -> list[int]:
@@ -127,10 +146,7 @@ class _Stack:
     def fill(self, values: FloatArray) -> FloatArray:
         """Write the stacked predictions into the columns that have a model."""
         for model in self.models:
-            by_member = self.predictions[model]
-            shares = {name: w for name, w in self.weights[model].items() if name in by_member}
-            total = sum(shares.values())
-            values[:, model.columns] = sum(w / total * by_member[m] for m, w in shares.items())
+            values[:, model.columns] = self.stacked[model]
         return values
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize
 
+from npcausal._subsample import LONG, enough_rows, thinned
 from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.influence.arm_means import at_own_arm
 from npcausal.influence.protocol import Propensity
@@ -13,16 +14,23 @@ _MOST_SLOPE = 3
 
 def calibrated(p: FloatArray, arms: IntArray, weights: FloatArray) -> FloatArray:
     """Refit the arms on the held-out log-probabilities, with one slope and an intercept each."""
-    n, k = p.shape
-    shares = np.bincount(arms, weights) / weights.sum()
-    logs = np.log(p.T + shares[:, None] / np.sqrt(n) / 4)
-    logs -= logs.mean(axis=1, keepdims=True)
-    indicators = arms == np.arange(k)[:, None]
+    k, shares = p.shape[1], np.bincount(arms, weights) / weights.sum()
+    every_log = np.add(p.T, shares[:, None] / np.sqrt(len(p)) / 4, order="C")
+    np.log(every_log, out=every_log)
+    every_log -= every_log.mean(axis=1, keepdims=True)
+    logs = every_log
+    if len(p) > LONG:
+        rows, rates = thinned(arms, enough_rows(len(p)))
+        logs, arms = every_log[:, rows], arms[rows]
+        weights = weights[rows] / rates[arms] * (len(rows) / len(p))
+    n, indicators = len(arms), arms == np.arange(k)[:, None]
 
-    def probabilities(theta: FloatArray) -> FloatArray:
-        scores = theta[0] * logs + theta[1:, None]
-        odds = np.exp(scores - scores.max(axis=0))
-        return odds / odds.sum(axis=0)
+    def probabilities(theta: FloatArray, logs: FloatArray = logs) -> FloatArray:
+        scores = theta[0] * logs
+        scores += theta[1:, None]
+        scores -= scores.max(axis=0)
+        odds = np.exp(scores, out=scores)
+        return np.divide(odds, odds.sum(axis=0), out=odds)
 
     def loss(theta: FloatArray) -> tuple[float, FloatArray]:
         q = probabilities(theta)
@@ -32,7 +40,8 @@ def calibrated(p: FloatArray, arms: IntArray, weights: FloatArray) -> FloatArray
 
     bounds = [(0, _MOST_SLOPE)] + [(None, None)] * k
     start = np.r_[1, np.log(shares)]
-    return probabilities(minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x).T
+    theta = minimize(loss, start, jac=True, bounds=bounds, tol=1e-12).x
+    return np.ascontiguousarray(probabilities(theta, every_log).T)
 
 
 def divided_arms(request: Propensity) -> BoolArray:

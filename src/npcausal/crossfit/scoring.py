@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
+from functools import cache, partial
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from npcausal.crossfit.correction import second_order_terms
 from npcausal.crossfit.folds import rows_by_fold
 from npcausal.crossfit.models import RegressionModel
 from npcausal.crossfit.record import Split
-from npcausal.data.sample import Sample
+from npcausal.data.sample import Covariates, Sample
 from npcausal.learners.suspects import WithSuspects
 
 # Scores are linear, or piecewise linear, in a regression, so any small step finds their slopes.
@@ -29,6 +30,7 @@ class Correction:
     models: Sequence[RegressionModel]
     basis: WithSuspects
     sample: Sample  # with the regression's own covariates
+    n_jobs: int = 1
 
     @property
     def columns(self) -> list[int]:
@@ -37,17 +39,31 @@ class Correction:
     def terms(
         self, residuals: FloatArray, slopes: Mapping[tuple[str, int], FloatArray]
     ) -> dict[tuple[str, int], FloatArray]:
-        return second_order_terms(residuals, slopes, self.basis, self.sample) if slopes else {}
+        if not slopes:
+            return {}
+        return second_order_terms(residuals, slopes, self.basis, self.sample, self.n_jobs)
+
+
+class _WhenRead:
+    """Some rows' covariates, copied only if a score reads them. Few do."""
+
+    def __init__(self, x: Covariates, rows: IntArray) -> None:
+        self._take = cache(partial(x.take, rows))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._take(), name)
 
 
 def by_fold(score: Score, sample: Sample, folds: IntArray) -> Scorer:
     """Return a function from nuisance values to scores, which calls `score` once for each fold."""
-    tests = [(rows, sample.take(rows)) for rows in rows_by_fold(folds)]
+    tests = [(rows, sample.take(rows, _WhenRead(sample.x, rows))) for rows in rows_by_fold(folds)]
 
     def scores_at(nuisances: Mapping[str, FloatArray]) -> dict[str, FloatArray]:
         scores: dict[str, FloatArray] = defaultdict(lambda: np.empty(len(sample)))
         for rows, test in tests:
-            for name, values in score(test, **{k: v[rows] for k, v in nuisances.items()}).items():
+            for name, values in score(
+                test, **{k: v.take(rows, axis=0) for k, v in nuisances.items()}
+            ).items():
                 scores[name][rows] = values
         return dict(scores)
 

@@ -9,11 +9,12 @@ from npcausal.crossfit.correction import correction_basis
 from npcausal.crossfit.models import RegressionModel
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import check_overlap
-from npcausal.crossfit.parallel import held_out_predictions
+from npcausal.crossfit.parallel import held_out_predictions, job_count
 from npcausal.crossfit.plan import check_propensity, plan_models
 from npcausal.crossfit.pooling import inner_stack_weights, pool
 from npcausal.crossfit.record import Split
 from npcausal.crossfit.scoring import Correction
+from npcausal.crossfit.subsampled import learns_on_subsample, subsampled_splits
 from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Propensity, Regression, Request
 
@@ -41,6 +42,9 @@ class SideBySide:
 
     def splits(self, rng: np.random.Generator) -> Iterator[Split]:
         sample, options, plans, weights = self._sample, self._options, self._plans, None
+        if learns_on_subsample(self.models, sample, options):
+            yield from subsampled_splits(self._requests, self.models, sample, plans, options, rng)
+            return
         if options.nsplits == 1:
             weights = inner_stack_weights(self.models, sample, options, rng, seed=plans[0][1])
         for repeat, predictions in enumerate(
@@ -69,4 +73,5 @@ class SideBySide:
         if not corrected:
             return {}
         basis = correction_basis(sample, self._propensities[0].arms)
-        return {name: Correction(models, basis, sample) for name, models in corrected.items()}
+        jobs = job_count(sample, self._options)
+        return {name: Correction(models, basis, sample, jobs) for name, models in corrected.items()}

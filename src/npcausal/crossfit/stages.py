@@ -142,14 +142,13 @@ class _EveryRow(Model):
     folds: IntArray
     targets: Sequence[FloatArray]
     every_row: bool
-    kept: dict[tuple[str, int], FloatArray]
 
     @classmethod
     def around(
         cls, model: Model, folds: IntArray, targets: Sequence[FloatArray], every_row: bool
     ) -> "_EveryRow":
         described = model.nuisance, model.role, model.label, model.columns, model.members
-        return cls(*described, model, folds, targets, every_row, {})
+        return cls(*described, model, folds, targets, every_row)
 
     def predict(
         self, member: Member, sample: Sample, train: IntArray, test: IntArray, seed: int

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -89,6 +89,24 @@ def complete(encoded: Encoded, notes: list[str]) -> Covariates:
             "unknown, make them missing."
         )
     return Covariates(matrix, _unique(names), informative, frame, gap_flags, ranges)
+
+
+def medians_of(x: Covariates) -> FloatArray:
+    """The median of each column but the flags."""
+    return np.median(x.matrix[:, : min(x.gap_flags.values(), default=len(x.names))], axis=0)
+
+
+def filled_like(encoded: Encoded, layout: Covariates, medians: FloatArray) -> Covariates:
+    """New rows with the columns of `layout`, and with its `medians` in their gaps."""
+    matrix, flags, frame = encoded.matrix, layout.gap_flags, layout.frame
+    if encoded.has_gaps or flags:
+        gaps = np.isnan(encoded.matrix)
+        matrix = np.empty((len(gaps), len(layout.names)))
+        matrix[:, : gaps.shape[1]] = np.where(gaps, medians, encoded.matrix)
+        matrix[:, list(flags.values())] = gaps[:, list(flags)]
+    if frame is not None:
+        frame = encoded.x.frame.set_axis(frame.columns, axis=1)
+    return replace(layout, matrix=matrix, frame=frame)
 
 
 def _encode_columns(

@@ -9,7 +9,7 @@ import pandas as pd
 
 from npcausal._typing import Columns, FloatArray
 from npcausal.data.containers import Variable
-from npcausal.data.covariates import Encoded, complete
+from npcausal.data.covariates import Encoded, complete, filled_like, medians_of
 from npcausal.data.modifiers import Schema
 from npcausal.data.sample import Covariates
 from npcausal.data.values import refuse_gaps
@@ -29,7 +29,7 @@ class Features:
         schema = Schema.of(given, [])
         encoded = _encoded(schema, given)
         x = complete(encoded, [])
-        medians = np.median(x.matrix[:, : len(encoded.names)], axis=0)
+        medians = medians_of(x)
         frame = None if x.frame is None else x.frame.iloc[:0].copy()
         return cls(schema, replace(x, matrix=x.matrix[:0].copy(), frame=frame), medians), x
 
@@ -46,13 +46,7 @@ class Features:
             if column < gaps.shape[1] and column not in flags:
                 title = given.title_of(encoded.sources[column])
                 refuse_gaps(gaps[:, column], index, title, " The fitted rows had no gaps in it.")
-        matrix = np.empty((len(gaps), len(self.layout.names)))
-        matrix[:, : gaps.shape[1]] = np.where(gaps, self.medians, encoded.matrix)
-        matrix[:, list(flags.values())] = gaps[:, list(flags)]
-        frame = self.layout.frame
-        if frame is not None:
-            frame = given.frame.set_axis(frame.columns, axis=1)
-        return replace(self.layout, matrix=matrix, frame=frame), index
+        return filled_like(encoded, self.layout, self.medians), index
 
 
 def _encoded(schema: Schema, given: Variable) -> Encoded:

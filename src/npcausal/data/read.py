@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -87,11 +87,13 @@ def read_sample(
     treated: Any = None,
     two_arms: str | None = None,
     v: Variable | Literal["x"] | None = None,
+    read_x: Callable[..., Covariates] | None = None,
 ) -> Sample:
     """Read an outcome, a treatment, covariates and the study's design.
 
     `two_arms` is the name of the calling function if it needs exactly two arms. With an
     instrument `z`, `ps` is the instrument's propensity. Effect modifiers `v` join `x`.
+    `read_x` takes the place of `read_covariates`.
     """
     columns = {"z": z, "weights": weights, "clusters": clusters, "folds": folds}
     rows = _study_rows(
@@ -104,24 +106,18 @@ def read_sample(
         given["a"], notes, reference=reference, treated=treated, two_arms=two_arms
     )
     instrument = None if z is None else read_instrument(given["z"], notes)
-    targets = [Target("treatment", given["a"], arms.codes.astype(float))]
+    targets = [Target("outcome", given["y"], outcome)]
+    targets.append(Target("treatment", given["a"], arms.codes.astype(float)))
     if instrument is not None:
         targets.append(Target("instrument", given["z"], instrument.codes.astype(float)))
 
-    def checked(variable: Variable, notes: list[str]) -> Covariates:
-        encoded = encode(variable, notes)
-        covariates = complete(encoded, notes)
-        for target in (Target("outcome", given["y"], outcome), *targets):
-            refuse_leak(target, encoded, covariates, arms.codes)
-        return covariates
-
     if "v" in given:
-        checked(given["v"], [])  # alone, so that a refusal names it
+        read_covariates(given["v"], targets, arms.codes, [])  # alone, so that a refusal names it
         given["x"] = with_modifiers(given["x"], given["v"], notes)
-    covariates = checked(given["x"], notes)
+    covariates = (read_x or read_covariates)(given["x"], targets, arms.codes, notes)
 
     # Codes by first appearance, so that the choice of a reference arm changes no digest.
-    assignments = [pd.factorize(target.values)[0].astype(np.int8) for target in targets]
+    assignments = [pd.factorize(target.values)[0].astype(np.int8) for target in targets[1:]]
     some_covariates = covariates.matrix[screen_rows(len(outcome))]
     units = rows.units({digest(outcome), digest(*assignments, some_covariates)})
     known = None
@@ -144,6 +140,17 @@ def read_sample(
     return replace(sample, z=instrument.codes, instrument_levels=instrument.labels)
 
 
+def read_covariates(
+    x: Variable, targets: Sequence[Target], arms: IntArray, notes: list[str]
+) -> Covariates:
+    """Encode covariates, and refuse them if they hold one of the targets."""
+    encoded = encode(x, notes)
+    covariates = complete(encoded, notes)
+    for target in targets:
+        refuse_leak(target, encoded, covariates, arms)
+    return covariates
+
+
 def read_dose_sample(
     y: Columns,
     a: Columns,
@@ -158,10 +165,8 @@ def read_dose_sample(
     rows = _study_rows(y, a, x, data, missing, ps=None, v=None, **design)
     given, notes = rows.given, rows.notes
     outcome, dose = read_outcome(given["y"], notes), read_a(given["a"], notes)
-    encoded = encode(given["x"], notes)
-    covariates = complete(encoded, notes)
-    for target in (Target("outcome", given["y"], outcome), Target("dose", given["a"], dose)):
-        refuse_leak(target, encoded, covariates, np.zeros(len(dose), dtype=np.intp))
+    targets = Target("outcome", given["y"], outcome), Target("dose", given["a"], dose)
+    covariates = read_covariates(given["x"], targets, np.zeros(len(dose), dtype=np.intp), notes)
     return Sample(
         units=rows.units({digest(outcome), digest(dose)}),
         x=covariates,

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
 
+from npcausal._subsample import LONG, enough_rows, thinned
+from npcausal._threads import in_threads
 from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.data.containers import Variable
+
+T = TypeVar("T")
+_CELLS_PER_BLOCK = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,9 +95,54 @@ class Covariates:
             {column + (column >= at): usual for column, usual in self.usual_ranges.items()},
         )
 
-    def take(self, rows: IntArray) -> Covariates:
+    def take(self, rows: IntArray | slice) -> Covariates:
         frame = None if self.frame is None else self.frame.iloc[rows]
-        return replace(self, matrix=self.matrix[rows], frame=frame)
+        return replace(self, matrix=_rows_of(self.matrix, rows), frame=frame)
+
+    # Work on long data goes through the members below, which run where the rows are.
+
+    @property
+    def on_workers(self) -> Any:
+        """A Dask object that yields these covariates, if they are not in this process."""
+        return None
+
+    @property
+    def is_long(self) -> bool:
+        """Whether what serves every row is learned on a subsample."""
+        return len(self.matrix) > LONG
+
+    def thinned(self, groups: IntArray) -> tuple[IntArray, FloatArray]:
+        """That subsample, with enough rows of each group; and each group's sampling rate."""
+        return thinned(groups, enough_rows(len(groups)))
+
+    def apply(self, function: Callable[[Covariates], T], rows: IntArray | slice) -> T:
+        """Call `function` on rows from `thinned`."""
+        return function(self.take(rows))
+
+    def in_blocks(
+        self, function: Callable[..., FloatArray], columns: Sequence[Any], n_jobs: int
+    ) -> FloatArray:
+        """Stack ``function(x, *columns)`` over blocks of rows."""
+        size = max(_CELLS_PER_BLOCK // max(self.matrix.shape[1], 20), 1)
+        blocks = [slice(start, start + size) for start in range(0, len(self.matrix), size)]
+        stacked: list[FloatArray] = []
+
+        def run(block: slice) -> FloatArray:
+            return function(self.take(block), *(column[block] for column in columns))
+
+        def collect(position: int, values: FloatArray) -> None:
+            if not stacked:
+                stacked.append(np.empty((len(self.matrix), *values.shape[1:]), values.dtype))
+            stacked[0][blocks[position]] = values
+
+        in_threads([partial(run, block) for block in blocks], n_jobs, collect)
+        return stacked[0]
+
+
+def _rows_of(matrix: FloatArray, rows: IntArray | slice) -> FloatArray:
+    """`take` copies whole rows several times faster than indexing, if they are contiguous."""
+    is_quick = matrix.flags.c_contiguous and isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+    return matrix.take(rows, axis=0) if is_quick else matrix[rows]  # type: ignore[arg-type]
 
 
 def unused_label(name: str, frame: pd.DataFrame) -> str | int:
@@ -140,11 +191,12 @@ class Sample:
     def observed(self) -> BoolArray:
         return ~np.isnan(self.y)
 
-    def take(self, rows: IntArray) -> Sample:
+    def take(self, rows: IntArray, x: Any = None) -> Sample:
+        """Some rows, with `x` in place of their covariates if it is given."""
         per_row = {
             name: values[rows]
             for name, values in vars(self).items()
             if isinstance(values, np.ndarray) and len(values)
         }
-        units, x = self.units.take(rows), self.x.take(rows)
+        units, x = self.units.take(rows), self.x.take(rows) if x is None else x
         return replace(self, units=units, x=x, as_given={}, **per_row)  # type: ignore[arg-type]

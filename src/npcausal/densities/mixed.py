@@ -60,7 +60,12 @@ def frequencies(categories: IntArray, train: Sample) -> FloatArray:
 
 
 def fit_densities(
-    block: Block, categories: IntArray, train: Sample, fit: Fitter, rng: np.random.Generator, thin_clusters: bool
+    block: Block,
+    categories: IntArray,
+    train: Sample,
+    fit: Fitter,
+    rng: np.random.Generator,
+    thin_clusters: bool,
 ) -> Iterator[tuple[IntArray, Sample, FittedDensity]]:
     """Yield categories, the rows that their density is fitted to, and that density.
 

@@ -66,7 +66,7 @@ def ate(
     2
     """
     settings = Options(**options)
-    sample = sample_from(y, a, x, settings)
+    sample = sample_from(y, a, x, settings, in_place=True)
     headline = f"E{{Y({sample.arms[-1]})-Y({sample.arms[0]})}}"
     return _effect_fit(ATE_TITLE, on_everyone, sample, settings, method, headline)
 
@@ -112,7 +112,7 @@ def att(
     2
     """
     settings = Options(**options)
-    sample = sample_from(y, a, x, settings, two_arms="att")
+    sample = sample_from(y, a, x, settings, in_place=True, two_arms="att")
     return _effect_fit("Average effect on the treated", on_treated, sample, settings, method)
 
 
@@ -156,7 +156,7 @@ def atc(
     2
     """
     settings = Options(**options)
-    sample = sample_from(y, a, x, settings, two_arms="atc")
+    sample = sample_from(y, a, x, settings, in_place=True, two_arms="atc")
     return _effect_fit("Average effect on the controls", on_controls, sample, settings, method)
 
 
@@ -196,7 +196,7 @@ def ato(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
     2
     """
     settings = Options(**options)
-    sample = sample_from(y, a, x, settings, two_arms="ato")
+    sample = sample_from(y, a, x, settings, in_place=True, two_arms="ato")
     return _effect_fit("Overlap-weighted average effect", on_overlap, sample, settings)
 
 

@@ -71,7 +71,7 @@ def ivlate(
     """
     settings = Options(**options)
     check_instrument_arguments("ivlate", z, project01)
-    sample = sample_from(y, a, x, settings, z=z, two_arms="ivlate")
+    sample = sample_from(y, a, x, settings, in_place=True, z=z, two_arms="ivlate")
     with np.errstate(divide="ignore", invalid="ignore"):  # sharpness is 0/0 under full compliance
         fitted = cross_fit(estimand, sample, settings, method, project01=project01)
     estimates = dict(fitted.estimates)

@@ -8,6 +8,8 @@ from difflib import get_close_matches
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
+import narwhals as nw
+
 from npcausal._typing import Columns
 from npcausal.crossfit.options import Options
 from npcausal.data.panel import Panel
@@ -50,10 +52,20 @@ def shared_keywords(*, without: Collection[str]) -> Callable[[Callable[P, R]], C
     return decorate
 
 
-def sample_from(y: Columns, a: Columns, x: Columns, options: Options, **reading: Any) -> Sample:
-    """Read and check the data that the arguments and shared keywords name."""
+def sample_from(
+    y: Columns, a: Columns, x: Columns, options: Options, in_place: bool = False, **reading: Any
+) -> Sample:
+    """Read and check the data that the arguments and shared keywords name.
+
+    With `in_place`, the covariates of a Dask DataFrame stay in its partitions.
+    """
     _refuse_unused_stack(options, has_instrument=reading.get("z") is not None)
-    return read_sample(y, a, x, **_data_keywords(options), **reading)
+    reading |= _data_keywords(options)
+    if in_place and nw.dependencies.is_dask_dataframe(options.data):
+        from npcausal.data.read_partitions import read_partitioned_sample
+
+        return read_partitioned_sample(y, a, x, **reading)
+    return read_sample(y, a, x, **reading)
 
 
 def panel_from(arguments: tuple[Columns, ...], options: Options, **reading: Any) -> Panel:

@@ -13,6 +13,7 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, vali
 
 from npcausal._subsample import some_rows
 from npcausal._typing import FloatArray, IntArray
+from npcausal.learners.blocks import row_blocks
 from npcausal.learners.penalised import UNPENALISED, class_probabilities, fit_logistic, fit_ridge
 from npcausal.learners.screening import leading_columns
 
@@ -22,6 +23,8 @@ _BLOCK_ROWS = 8192
 _EXTRAPOLATION = 0.5
 # More rows of one group than this, and than a sixteenth of all rows, cost more than they add.
 _ENOUGH_ROWS = 50_000
+# Beyond the first number of rows, the basis is chosen on the second, or on a quarter of them.
+_MANY, _ROWS_FOR_BASIS = 50_000, 40_000
 
 
 def standardisation(values: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -41,9 +44,9 @@ def widened_range(values: FloatArray, margin: float) -> tuple[FloatArray, FloatA
     return low - margin * (high - low), high + margin * (high - low)
 
 
-def thinned(groups: IntArray) -> IntArray | slice:
+def thinned(groups: IntArray, most: int | None) -> IntArray | slice:
     """Subsample each group that is larger than a fit needs, and keep the others whole."""
-    most = max(_ENOUGH_ROWS, len(groups) // 16)
+    most = most or max(_ENOUGH_ROWS, len(groups) // 16)
     if len(groups) <= most:
         return slice(None)
     members = (np.flatnonzero(groups == group) for group in np.unique(groups))
@@ -56,8 +59,9 @@ class BasisModel(BaseEstimator, ABC):
 
     _most_columns: ClassVar[int] = sys.maxsize
 
-    def __init__(self, n_forced: int = 0) -> None:
+    def __init__(self, n_forced: int = 0, max_rows: int | None = None) -> None:
         self.n_forced = n_forced
+        self.max_rows = max_rows
 
     @abstractmethod
     def _learn_basis(self, x: FloatArray, targets: FloatArray, weights: FloatArray) -> IntArray:
@@ -88,9 +92,21 @@ class BasisModel(BaseEstimator, ABC):
         self.columns_ = np.r_[np.arange(self.n_forced), self.n_forced + free]
         self.mean_, self.scale_, x = mean[self.columns_], scale[self.columns_], x[:, self.columns_]
         self.range_ = widened_range(x, _EXTRAPOLATION)
-        blocks = self._learn_basis(x, targets, weights)
-        design = self._design(x)
+        rows = (
+            some_rows(len(x), max(_ROWS_FOR_BASIS, len(x) // 4)) if len(x) > _MANY else slice(None)
+        )
+        blocks = self._learn_basis(x[rows], targets[rows], weights[rows])
+        design = self._compact_design(x)
         return design, self._with_unpenalised(blocks), self._fitting_weights(design, weights)
+
+    def _compact_design(self, x: FloatArray) -> FloatArray:
+        """A long design is built in blocks, and stored in single precision."""
+        if len(blocks := row_blocks(len(x))) == 1:
+            return self._design(x)
+        design = np.empty((len(x), self._design(x[:1]).shape[1]), dtype=np.float32)
+        for rows in blocks:
+            design[rows] = self._design(x[rows])
+        return design
 
     def _fitting_weights(self, design: FloatArray, weights: FloatArray) -> FloatArray:
         """The weights of the final fit, which a member may lower for rows it distrusts."""
@@ -123,7 +139,9 @@ class BasisRegressor(RegressorMixin, BasisModel):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to `y`, a vector or a column per target. Weights count as frequencies."""
         x, target, weights = self._validated(X, y, sample_weight, multi_output=True, y_numeric=True)
-        rows = thinned((x[:, : self.n_forced] != 0) @ np.arange(1, self.n_forced + 1))
+        rows = thinned(
+            (x[:, : self.n_forced] != 0) @ np.arange(1, self.n_forced + 1), self.max_rows
+        )
         x, target, weights = x[rows], target[rows], weights[rows]
         self.target_shape_ = target.shape[1:]
         targets = np.asarray(target, dtype=float).reshape(len(x), -1)
@@ -154,7 +172,7 @@ class BasisClassifier(ClassifierMixin, BasisModel):
         self.classes_, codes = np.unique(target, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has one class; a classifier needs at least two.")
-        rows = thinned(codes)
+        rows = thinned(codes, self.max_rows)
         log_rates = np.log(np.bincount(codes[rows], weights[rows]) / np.bincount(codes, weights))
         x, weights, indicators = x[rows], weights[rows], np.eye(len(self.classes_))[codes[rows]]
         targets = indicators[:, 1:] if len(self.classes_) == 2 else indicators

@@ -44,6 +44,8 @@ class RidgeGLMRegressor(BasisRegressor, _LinearBasis):
     n_forced : int, default 0
         The number of leading columns that are 0/1 indicators of groups, such as treatment arms.
         They enter unpenalised, and the other columns' effects may differ between the groups.
+    max_rows : int, optional
+        The most rows of each group to fit on. By default 50,000, or a sixteenth of all rows.
 
     Examples
     --------
@@ -62,6 +64,8 @@ class RidgeGLMClassifier(BasisClassifier, _LinearBasis):
     ----------
     n_forced : int, default 0
         As for `RidgeGLMRegressor`.
+    max_rows : int, optional
+        The most rows of each class to fit on, with the same default.
 
     Examples
     --------

@@ -8,6 +8,7 @@ from scipy.linalg import lapack
 from scipy.special import expit
 
 from npcausal._typing import FloatArray, IntArray
+from npcausal.learners.blocks import normal_equations, times
 
 UNPENALISED = -1
 
@@ -58,10 +59,8 @@ def fit_ridge(
     design: FloatArray, blocks: IntArray, targets: FloatArray, weights: FloatArray
 ) -> FloatArray:
     """Return coefficients (columns × targets). The targets share their penalties."""
-    root_weights = np.sqrt(weights)[:, None]
-    design, targets = design * root_weights, targets * root_weights
-    gram, moments, total = design.T @ design, design.T @ targets, np.sum(targets**2, axis=0)
-    n = weights.sum()
+    gram, moments = normal_equations(design, weights, targets * weights[:, None])
+    n, total = weights.sum(), weights @ targets**2
     penalties = _Penalties(blocks, gram, start=1 / n)
     for _ in range(_RIDGE_UPDATES):
         coefficients, freedom = penalties.solve(gram, moments)
@@ -88,21 +87,22 @@ def fit_logistic(
     shares = np.average(indicators, axis=0, weights=weights) + 1e-12
     coefficients = np.zeros((design.shape[1], len(shares) - 1))
     coefficients[0] = np.log(shares[1:] / shares[0])
-    logits = np.vstack([np.zeros(len(design)), (design @ coefficients).T])
+    logits = np.vstack([np.zeros(len(design)), np.tile(coefficients[0], (len(design), 1)).T])
     penalties: dict[int, _Penalties] = {}
     for _ in range(_LOGISTIC_UPDATES):
         before = logits.copy()
         for k in range(1, len(shares)):
             p = expit(logits[k] - np.logaddexp.reduce(np.delete(logits, k, axis=0)))
-            scaled = design * np.sqrt(weights * np.maximum(p * (1 - p), 1e-6))[:, None]
-            gram, current = scaled.T @ scaled, coefficients[:, k - 1]
-            moments = gram @ current + design.T @ (weights * (indicators[:, k] - p))
+            variances, errors = np.maximum(p * (1 - p), 1e-6), indicators[:, k] - p
+            gram, gradient = normal_equations(design, weights * variances, weights * errors)
+            current = coefficients[:, k - 1]
+            moments = gram @ current + gradient
             if k not in penalties:
                 penalties[k] = _Penalties(blocks, gram, start=10 / weights.sum())
             for _ in range(2):
                 proposed, freedom = penalties[k].solve(gram, moments)
                 penalties[k].update(proposed**2, freedom)
-            change = design @ (proposed - current)
+            change = times(design, proposed - current)
             step = _LARGEST_STEP / max(np.abs(change).max(), _LARGEST_STEP)
             current += step * (proposed - current)
             logits[k] += step * change

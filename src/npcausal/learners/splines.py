@@ -4,6 +4,7 @@ import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.base import BasisClassifier, BasisModel, BasisRegressor, widened_range
+from npcausal.learners.blocks import normal_equations, row_blocks
 from npcausal.learners.penalised import inverse_root
 from npcausal.learners.spline_search import SplineSearch
 from npcausal.learners.terms import TermValues
@@ -25,17 +26,25 @@ class _SplineBasis(BasisModel):
 
     def _fitting_weights(self, design: FloatArray, weights: FloatArray) -> FloatArray:
         """Leave out rows that decide their own fit, since a term resting on one row is a guess."""
-        self.norms_ = np.sqrt(np.average(design**2, axis=0, weights=weights)) + 1e-12
-        design = design / self.norms_
+        blocks = row_blocks(len(design))
+        squares = sum(weights[rows] @ design[rows] ** 2 for rows in blocks)
+        self.norms_ = np.sqrt(squares / weights.sum()) + 1e-12
         for _ in range(2):  # a pair of outliers shows itself one at a time
-            gram = design.T * weights @ design + 0.01 * np.eye(design.shape[1])
-            whitened = design @ inverse_root(gram)[1 + self.n_forced :].T
-            trusted = np.einsum("ij,ij->i", whitened, whitened) < _MOST_LEVERAGE
+            gram = normal_equations(design, weights, weights)[0] / np.outer(
+                self.norms_, self.norms_
+            )
+            gram += 0.01 * np.eye(design.shape[1])
+            whitener = (inverse_root(gram)[1 + self.n_forced :] / self.norms_).T
+            leverages = [np.square(design[rows] @ whitener).sum(axis=1) for rows in blocks]
+            trusted = np.concatenate(leverages) < _MOST_LEVERAGE
             if trusted.all() or not trusted.any():
                 break
             weights = weights * trusted
         self.axes_ = np.linalg.eigh(gram)[1]
-        self.axis_range_ = widened_range((design @ self.axes_)[weights > 0], margin=1)
+        rotation = self.axes_ / self.norms_[:, None]
+        rotated = (design[rows][weights[rows] > 0] @ rotation for rows in blocks)
+        ends = [end(each, axis=0) for each in rotated if len(each) for end in (np.min, np.max)]
+        self.axis_range_ = widened_range(np.array(ends), margin=1)
         return weights
 
     def _new_design(self, x: FloatArray) -> FloatArray:
@@ -55,6 +64,8 @@ class AdaptiveSplineRegressor(BasisRegressor, _SplineBasis):
     n_forced : int, default 0
         The number of leading columns that are 0/1 indicators of groups, such as treatment arms.
         They enter unpenalised, and the other columns' effects may differ between the groups.
+    max_rows : int, optional
+        The most rows of each group to fit on. By default 50,000, or a sixteenth of all rows.
 
     Examples
     --------
@@ -73,6 +84,8 @@ class AdaptiveSplineClassifier(BasisClassifier, _SplineBasis):
     ----------
     n_forced : int, default 0
         As for `AdaptiveSplineRegressor`.
+    max_rows : int, optional
+        The most rows of each class to fit on, with the same default.
 
     Examples
     --------

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
@@ -110,7 +111,15 @@ def _weighting(sample: Sample, splits: Sequence[Split]) -> Weighting | None:
         arms = record.target.argmax(axis=1)
         balancing = [_balancing_weights(split.nuisances[name], arms) for split in splits]
         weights = sample.weights * np.mean(balancing, axis=0)
-        balance = measure_balance(sample.x, arms, len(record.labels), sample.weights, weights)
+        rows = sample.x.thinned(arms)[0] if sample.x.is_long else slice(None)
+        measure = partial(
+            measure_balance,
+            arms=arms[rows],
+            arm_count=len(record.labels),
+            before=sample.weights[rows],
+            after=weights[rows],
+        )
+        balance = sample.x.apply(measure, rows)
         variable: Literal["arm", "instrument"] = "instrument" if len(sample.z) else "arm"
         return Weighting(name, variable, record.labels, arms, weights, balance)
     return None

@@ -1,0 +1,83 @@
+"""Where folds are fitted: in threads, on a Dask cluster, or on another of joblib's backends."""
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from uuid import uuid4
+from weakref import WeakKeyDictionary
+
+from joblib import parallel_config
+from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
+from sklearn.utils.parallel import Parallel, delayed
+
+from npcausal._threads import in_threads
+from npcausal.data.sample import Covariates, Sample
+
+# Covariates that a cluster already holds, for as long as this process does.
+_SENT: WeakKeyDictionary[Covariates, tuple[Any, Any]] = WeakKeyDictionary()
+
+
+class Workers:
+    """Runs ``function(sample, shared, *task)`` for each task. The first two are sent once."""
+
+    def __init__(self, sample: Sample, shared: object, n_jobs: int) -> None:
+        self._sample, self._shared, self._n_jobs = sample, shared, n_jobs
+        backend, _ = get_active_backend(prefer="threads")
+        self._in_threads = getattr(backend, "uses_threads", False)
+        self._client = getattr(backend, "client", None)
+        self.on_dask = self._client is not None or sample.x.on_workers is not None
+        if self.on_dask:
+            self._x = sample.x.on_workers
+            if self._x is None:
+                if _SENT.get(sample.x, (None,))[0] is not self._client:
+                    _SENT[sample.x] = self._client, self._sent(sample.x)
+                self._x = _SENT[sample.x][1]
+            self._rest = self._sent((replace(sample, x=None, as_given={}), shared, get_config()))  # type: ignore[arg-type]
+
+    def run(
+        self,
+        function: Callable[..., Any],
+        tasks: Sequence[tuple[Any, ...]],
+        collect: Callable[[int, Any], None],
+    ) -> None:
+        """Call ``collect(position, result)`` for each task in order."""
+        bound = partial(function, self._sample, self._shared)
+        if self.on_dask:
+            import dask
+
+            call = dask.delayed(partial(_on_worker, function), name=f"npcausal-fold-{uuid4().hex}")
+            results = dask.compute(
+                *(call(self._x, self._rest, task) for task in tasks), scheduler=self._client
+            )
+        elif self._in_threads:
+            return in_threads([partial(bound, *task) for task in tasks], self._n_jobs, collect)
+        else:
+            parallel = Parallel(self._n_jobs, return_as="generator")
+            results = parallel(delayed(_alone)(bound, *task) for task in tasks)
+        for position, result in enumerate(results):
+            collect(position, result)
+
+    def _sent(self, value: object) -> Any:
+        """As a task and not by scattering, so that the scheduler can restore it if workers die."""
+        import cloudpickle
+        import dask
+
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")
+            load = dask.delayed(cloudpickle.loads, name=f"npcausal-data-{uuid4().hex}")
+            return load(cloudpickle.dumps(value)).persist(scheduler=self._client)
+
+
+def _on_worker(function: Callable[..., Any], x: Covariates, rest: Any, task: Any) -> Any:
+    sample, shared, config = rest
+    with config_context(**config):
+        return _alone(function, replace(sample, x=x), shared, *task)
+
+
+def _alone(function: Callable[..., Any], *arguments: Any) -> Any:
+    """A learner must not send work of its own back to the backend that runs it."""
+    with parallel_config("sequential"):
+        return function(*arguments)

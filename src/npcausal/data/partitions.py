@@ -1,0 +1,123 @@
+"""Covariates that stay in the partitions of a Dask DataFrame."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
+from uuid import uuid4
+
+import dask
+import numpy as np
+import pandas as pd
+
+from npcausal._subsample import thinned
+from npcausal._typing import FloatArray, IntArray
+from npcausal.data.sample import Covariates
+from npcausal.data.screening import digest
+
+T = TypeVar("T")
+
+
+def task(function: Callable[..., Any], *constants: Any, name: str) -> Any:
+    """A delayed function. Dask does not search its first arguments for other tasks."""
+    return dask.delayed(partial(function, *constants), name=f"npcausal-{name}-{uuid4().hex}")
+
+
+def compute(*tasks: Any) -> Any:
+    """Per-row columns travel in the graph, from which the scheduler can restore them."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return dask.compute(*tasks)
+
+
+def fingerprint(narrow: pd.DataFrame) -> str:
+    return digest(pd.util.hash_pandas_object(narrow, index=False).to_numpy())
+
+
+@dataclass(frozen=True, eq=False)
+class Partition:
+    """How to find one partition's analysed rows again, each time that it is computed."""
+
+    narrow: list[Any]
+    fingerprint: str
+    covariates: list[Any]
+    kept: IntArray | slice  # positions in the partition
+    span: slice  # the same rows' positions in the sample
+
+    def read(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The covariates, indexed by position in the sample."""
+        if fingerprint(frame[self.narrow]) != self.fingerprint:
+            raise ValueError(
+                "A partition of `data` had other rows, or another order, when it was computed "
+                "again, as can happen after a merge, a shuffle or a random sample. Write the data "
+                "to Parquet and read that, or call .persist() on it first."
+            )
+        rows = frame[self.covariates].iloc[self.kept]
+        return rows.set_axis(pd.RangeIndex(self.span.start, self.span.stop))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PartitionedCovariates(Covariates):
+    """`matrix` has only a shape, and `frame` only columns. The workers hold one subsample."""
+
+    partitions: Sequence[tuple[Partition, Any]]  # each with its delayed frame
+    encode: Any  # delayed: from a frame to Covariates
+    subsample: Any  # delayed: Covariates
+    subsample_rows: IntArray
+    most_rows: int  # of each group in the subsample
+    chosen: IntArray | None = None  # the rows that these covariates stand for, if not all
+
+    @property
+    def on_workers(self) -> Any:
+        rows = self.subsample_rows if self.chosen is None else self.chosen
+        if not np.isin(rows, self.subsample_rows).all():
+            raise NotImplementedError("This estimator needs the covariates of every row in memory.")
+        return task(_take, np.searchsorted(self.subsample_rows, rows), name="rows")(self.subsample)
+
+    @property
+    def is_long(self) -> bool:
+        return True
+
+    def take(self, rows: IntArray | slice) -> PartitionedCovariates:
+        chosen = (np.arange(len(self.matrix)) if self.chosen is None else self.chosen)[rows]
+        return replace(self, matrix=placeholder(len(chosen), len(self.names)), chosen=chosen)
+
+    def thinned(self, groups: IntArray) -> tuple[IntArray, FloatArray]:
+        return thinned(groups, self.most_rows)
+
+    def apply(self, function: Callable[[Covariates], T], rows: IntArray | slice) -> T:
+        return compute(task(function, name="fit")(self.take(rows).on_workers))[0]
+
+    def in_blocks(
+        self, function: Callable[..., FloatArray], columns: Sequence[Any], n_jobs: int
+    ) -> FloatArray:
+        shared = task(lambda: function, name="function")()
+        results = (
+            task(_in_blocks, part, [column[part.span] for column in columns], name="score")(
+                shared, self.encode, frame
+            )
+            for part, frame in self.partitions
+        )
+        return np.concatenate(compute(*results))
+
+
+def placeholder(rows: int, columns: int) -> FloatArray:
+    """A matrix that takes no memory, and spoils any result that is computed from it."""
+    return np.broadcast_to(np.nan, (rows, columns))
+
+
+def _take(rows: IntArray, x: Covariates) -> Covariates:
+    return x if len(rows) == len(x.matrix) else x.take(rows)
+
+
+def _in_blocks(
+    part: Partition,
+    columns: Sequence[Any],
+    function: Callable[..., FloatArray],
+    encode: Callable[[pd.DataFrame], Covariates],
+    frame: pd.DataFrame,
+) -> FloatArray:
+    return encode(part.read(frame)).in_blocks(function, columns, n_jobs=1)
