@@ -18,7 +18,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import FIRST_REPORTING_SEED
-from benchmarks.speed import peak_megabytes
+from benchmarks.profiling import peak_megabytes
 from benchmarks.storage import RUNS_FOLDER, FigureStore
 from benchmarks.tables import print_table
 
