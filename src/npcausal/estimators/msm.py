@@ -16,8 +16,7 @@ from npcausal.data.regimes import MAX_REGIMES, read_regimes
 from npcausal.data.working_model import INTERCEPT
 from npcausal.estimators.shared import panel_from, shared_keywords
 from npcausal.inference.links import checked_link
-from npcausal.inference.projection import project
-from npcausal.inference.term_support import refuse_unsupported_terms
+from npcausal.inference.projection import project, refuse_lone_units
 from npcausal.influence.gformula import RegimeMeans
 from npcausal.results.panel_model_fit import MarginalModelFit
 from npcausal.results.regime_fit import regime_means
@@ -106,8 +105,8 @@ def msm(
     check_followers(plans, panel, settings)
     model, design = regime_model(v, panel, plans, regimes, notes)
     units = panel.subjects.units
-    whom = "the subjects who follow the regimes"
-    refuse_unsupported_terms(design, plans.followers(panel), units, model.names, whom)
+    followed = design * plans.followers(panel)[:, :, None]
+    refuse_lone_units(followed, units, model.names, " among those who follow the regimes")
 
     estimand = RegimeMeans(plans)
     fitted = cross_fit_backwards(estimand, panel, settings, divides=True)

@@ -18,8 +18,7 @@ from npcausal.data.panel_models import blip_model
 from npcausal.data.working_model import INTERCEPT
 from npcausal.estimators.shared import panel_from, shared_keywords
 from npcausal.inference.coefficients import Coefficients, Reliance
-from npcausal.inference.projection import whitening
-from npcausal.inference.term_support import refuse_unsupported_terms
+from npcausal.inference.projection import refuse_lone_units, whitening
 from npcausal.influence.snm import Blips
 from npcausal.results.panel_model_fit import PanelModelFit
 
@@ -99,11 +98,9 @@ def snm(
             "`a` is the same for all subjects at each time, so there is nothing to compare."
         )
     for arm, label in enumerate(subjects.arms):
-        rows, whom = (
-            (panel.a == arm) & varies & subjects.observed[:, None],
-            f"those in arm {label!r}, at times when both arms occur",
-        )
-        refuse_unsupported_terms(terms, rows, subjects.units, model.names, whom)
+        rows = (panel.a == arm) & varies & subjects.observed[:, None]
+        among = f" of arm {label!r}, at times when both arms occur"
+        refuse_lone_units(terms * rows[:, :, None], subjects.units, model.names, among)
 
     mass = subjects.weights[:, None] * (panel.rows >= 0) / len(panel)
     to_terms = whitening(terms, mass) * (np.nanstd(subjects.y) or 1)
