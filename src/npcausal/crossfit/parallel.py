@@ -2,9 +2,10 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, compress
+from time import thread_time
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -40,6 +41,9 @@ class _Failure(NamedTuple):
     cause: Exception  # apart, because pickling an error loses its cause
 
 
+_Result: TypeAlias = tuple[FloatArray | _Failure, Records, float]
+
+
 def one_thread() -> Any:
     """Hold numerical libraries to one thread, so that no sum depends on `n_jobs`."""
     return _thread_pools(len(sys.modules)).limit(limits=1)
@@ -60,6 +64,7 @@ def held_out_predictions(
     sample: Sample,
     splits: Sequence[tuple[IntArray, int]],
     options: Options,
+    meanwhile: Sequence[Callable[[], object]] = (),
 ) -> Iterator[Predictions]:
     """Yield the predictions for each split, given as its folds and seed.
 
@@ -68,7 +73,7 @@ def held_out_predictions(
     if not models:
         yield from ({} for _ in splits)
         return
-    workers = Workers(sample, (models, splits), job_count(sample, options))
+    workers = Workers(sample, (models, splits), job_count(sample, options), meanwhile)
     failures: dict[str, LearnerError] = {}
     predictions: Predictions = {}
     n_fits = len(models) * sum(int(folds.max()) + 1 for folds, _ in splits)
@@ -97,6 +102,7 @@ class _Progress:
         self.model, self.position, self.repeat = model, position, repeat
         self.by_member: dict[str, dict[int, FloatArray]] = {m.name: {} for m in model.members}
         self.records: list[Records] = []
+        self.seconds: dict[str, float] = {}  # of each member's latest fit
 
     def finish(self, folds: IntArray) -> dict[str, FloatArray]:
         for records in self.records:
@@ -121,10 +127,13 @@ def _fit(
 
     def run(fits: Sequence[tuple[_Progress, int]]) -> None:
         tasks = [(each, fold, name) for each, fold in fits for name in each.by_member]
+        # The slowest go first, so that no thread is left with one at the end.
+        tasks.sort(key=lambda task: -task[0].seconds.get(task[2], 0))
         last_of_fold = {(each, fold): at for at, (each, fold, _) in enumerate(tasks)}
 
-        def collect(position: int, result: tuple[FloatArray | _Failure, Records]) -> None:
-            (each, fold, name), (predicted, records) = tasks[position], result
+        def collect(position: int, result: _Result) -> None:
+            (each, fold, name), (predicted, records, seconds) = tasks[position], result
+            each.seconds[name] = seconds
             each.records.append(records)
             if name in each.by_member and not isinstance(predicted, _Failure):
                 each.by_member[name][fold] = predicted
@@ -190,18 +199,20 @@ def _fit_fold(
     name: str,
     repeat: int,
     fold: int,
-) -> tuple[FloatArray | _Failure, Records]:
+) -> _Result:
     """One member's predictions in one fold. It changes nothing, so it may run anywhere."""
     model, (folds, seed) = shared[0][position].without_records(), shared[1][repeat]
     member = next(member for member in model.members if member.name == name)
-    train, test = train_test_rows(folds, fold)
+    (train, test), start = train_test_rows(folds, fold), thread_time()
+    predicted: FloatArray | _Failure
     with one_thread():
         try:
-            return model.checked_predict(member, sample, train, test, seed + fold), model.records
+            predicted = model.checked_predict(member, sample, train, test, seed + fold)
         except Exception as error:
             arm = "" if model.label == ALL_ARMS else f", arm {model.label!r}"
             message = (
                 f"{name} failed on the {model.role} nuisance {model.nuisance!r}{arm}, "
                 f"in fold {fold + 1} of {folds.max() + 1}: {type(error).__name__}: {error}"
             )
-            return _Failure(message, error), model.records
+            predicted = _Failure(message, error)
+    return predicted, model.records, thread_time() - start

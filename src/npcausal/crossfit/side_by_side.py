@@ -1,6 +1,7 @@
 """Learn nuisances that share the sample's covariates and do not depend on one another."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, partial
 
 import numpy as np
 
@@ -39,17 +40,20 @@ class SideBySide:
         for request in self._propensities:
             for folds, _ in plans:
                 check_propensity(request, sample, folds, options)
+        arms = self._propensities[0].arms if self._propensities else sample.a
+        self._basis = cache(partial(correction_basis, sample, arms))
 
     def splits(self, rng: np.random.Generator) -> Iterator[Split]:
         sample, options, plans, weights = self._sample, self._options, self._plans, None
+        meanwhile = [self._basis] if self._corrected() else []
         if learns_on_subsample(self.models, sample, options):
-            yield from subsampled_splits(self._requests, self.models, sample, plans, options, rng)
+            requests, models = self._requests, self.models
+            yield from subsampled_splits(requests, models, sample, plans, options, rng, meanwhile)
             return
         if options.nsplits == 1:
             weights = inner_stack_weights(self.models, sample, options, rng, seed=plans[0][1])
-        for repeat, predictions in enumerate(
-            held_out_predictions(self.models, sample, plans, options)
-        ):
+        learned = held_out_predictions(self.models, sample, plans, options, meanwhile)
+        for repeat, predictions in enumerate(learned):
             yield Split(
                 plans[repeat][0], pool(self._requests, predictions, sample, options, weights)
             )
@@ -58,20 +62,20 @@ class SideBySide:
         return check_overlap(self._requests, split.nuisances, self._sample, self._options)
 
     def corrections(self) -> dict[str, Correction]:
+        sample, jobs = self._sample, job_count(self._sample, self._options)
+        return {
+            name: Correction(models, self._basis(), sample, jobs)
+            for name, models in self._corrected().items()
+        }
+
+    def _corrected(self) -> dict[str, list[RegressionModel]]:
         """The regressions to correct, unless known propensities leave no remainder."""
-        sample = self._sample
-        if not self._propensities or (
-            sample.known_propensity is not None and sample.observed.all()
-        ):
-            return {}
         corrected: dict[str, list[RegressionModel]] = {}
-        for model in self.models:
-            request = self._requests[model.nuisance]
-            if isinstance(request, Regression) and request.linear:
-                assert isinstance(model, RegressionModel)
-                corrected.setdefault(model.nuisance, []).append(model)
-        if not corrected:
-            return {}
-        basis = correction_basis(sample, self._propensities[0].arms)
-        jobs = job_count(sample, self._options)
-        return {name: Correction(models, basis, sample, jobs) for name, models in corrected.items()}
+        is_exact = self._sample.known_propensity is not None and self._sample.observed.all()
+        if self._options.calibrate and self._propensities and not is_exact:
+            for model in self.models:
+                request = self._requests[model.nuisance]
+                if isinstance(request, Regression) and request.linear:
+                    assert isinstance(model, RegressionModel)
+                    corrected.setdefault(model.nuisance, []).append(model)
+        return corrected

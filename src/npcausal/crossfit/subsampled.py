@@ -46,6 +46,7 @@ def subsampled_splits(
     plans: Sequence[tuple[IntArray, int]],
     options: Options,
     rng: np.random.Generator,
+    meanwhile: Sequence[Callable[[], object]],
 ) -> Iterator[Split]:
     choices = [_choose_rows(model, sample.x) for model in models]
     rows = np.unique(np.concatenate([chosen for chosen, _ in choices]))
@@ -62,7 +63,7 @@ def subsampled_splits(
     fixed: StackWeights = {}
     if options.nsplits == 1:
         fixed = inner_stack_weights(thinned, subsample, options, rng, plans[0][1])
-    learned = held_out_predictions(thinned, subsample, own_plans, options)
+    learned = held_out_predictions(thinned, subsample, own_plans, options, meanwhile)
     ends = np.cumsum([len(model.columns) for model in models])
     for repeat, predictions in enumerate(learned):
         (folds, seed), weights = (

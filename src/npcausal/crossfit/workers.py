@@ -13,7 +13,7 @@ from joblib.parallel import get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
-from npcausal._threads import in_threads
+from npcausal._threads import in_threads, thread_count
 from npcausal.data.sample import Covariates, Sample
 
 # Covariates that a cluster already holds, for as long as this process does.
@@ -23,7 +23,15 @@ _SENT: WeakKeyDictionary[Covariates, tuple[Any, Any]] = WeakKeyDictionary()
 class Workers:
     """Runs ``function(sample, shared, *task)`` for each task. The first two are sent once."""
 
-    def __init__(self, sample: Sample, shared: object, n_jobs: int) -> None:
+    def __init__(
+        self,
+        sample: Sample,
+        shared: object,
+        n_jobs: int,
+        meanwhile: Sequence[Callable[[], object]] = (),
+    ) -> None:
+        """Threads also run `meanwhile`, which is work that the caller would otherwise do later."""
+        self._meanwhile = list(meanwhile) if thread_count(n_jobs) > 1 else []
         self._sample, self._shared, self._n_jobs = sample, shared, n_jobs
         backend, _ = get_active_backend(prefer="threads")
         self._in_threads = getattr(backend, "uses_threads", False)
@@ -44,6 +52,8 @@ class Workers:
         collect: Callable[[int, Any], None],
     ) -> None:
         """Call ``collect(position, result)`` for each task in order."""
+        if not tasks:
+            return
         bound = partial(function, self._sample, self._shared)
         if self.on_dask:
             import dask
@@ -53,7 +63,14 @@ class Workers:
                 *(call(self._x, self._rest, task) for task in tasks), scheduler=self._client
             )
         elif self._in_threads:
-            return in_threads([partial(bound, *task) for task in tasks], self._n_jobs, collect)
+            spare, self._meanwhile = self._meanwhile, []
+            calls = [*spare, *(partial(bound, *task) for task in tasks)]
+            skipped = len(spare)
+            return in_threads(
+                calls,
+                self._n_jobs,
+                lambda at, got: collect(at - skipped, got) if at >= skipped else None,
+            )
         else:
             parallel = Parallel(self._n_jobs, return_as="generator")
             results = parallel(delayed(_alone)(bound, *task) for task in tasks)
