@@ -53,9 +53,10 @@ def steps(x: np.ndarray) -> np.ndarray:
 COVARIANCE = {
     "smooth-0": continuous_pair(0, smooth),
     "smooth-0.8": continuous_pair(0.8, smooth),
-    # Not seen in tuning.
     "steps-0.4": continuous_pair(0.4, steps),
     "binary": binary_treatment(),
+    # Not seen in tuning.
+    "ridges-0.5": continuous_pair(0.5, lambda x: np.abs(x[:, 0] - x[:, 1]) + np.sign(x[:, 2]) / 2),
 }
 GAMMAS = (0.0, 0.05, 0.5)
 

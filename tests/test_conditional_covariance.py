@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.neighbors import KNeighborsRegressor
 from studies import X, dose_learners, dose_study, logistic, parametric, study
 
 from npcausal import expected_conditional_covariance as covariance
@@ -37,6 +38,21 @@ def test_pairs_remove_the_bias_of_learners_that_learn_nothing():
     effect = covariance(y + np.sin(x), a + np.sin(x), x, **blind).effect
     assert abs(effect.est) < 3 * effect.se < 0.07
     assert effect.plugin > 0.35
+
+
+@pytest.mark.parametrize("has_stripes", [False, True])
+def test_small_refits_reveal_the_bias_of_a_learner_that_is_short_of_rows(has_stripes):
+    rng = np.random.default_rng(0)
+    x, (a, y) = rng.random((1500, 4)), 0.1 * rng.normal(size=(2, 1500))
+    shared = 4 * x.sum(axis=1) + has_stripes * (np.floor(3 * x.sum(axis=1)) % 2)
+    learners = dict.fromkeys(["outcome_learner", "treatment_learner"], KNeighborsRegressor())
+    effect, textbook = (
+        covariance(y + shared, a + shared, x, calibrate=calibrate, **learners).effect
+        for calibrate in (True, False)
+    )
+    assert abs(effect.est) < textbook.est and effect.se > 2 * textbook.se
+    # The stripes are too fine for either size of fit, so no extrapolation can see all of them.
+    assert has_stripes or effect.ci()[0] < 0 < effect.ci()[1]
 
 
 def test_rows_of_one_cluster_are_never_paired():

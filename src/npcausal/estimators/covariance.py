@@ -1,6 +1,7 @@
 """The covariance of two variables that is left after adjusting for others."""
 
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,9 @@ def expected_conditional_covariance(
     causal assumption. The estimate is consistent if either regression is; the interval needs
     both, and a finite variance of the residuals' product.
 
-    By default the product of the two regressions' errors is estimated from pairs of held-out
-    rows and removed. ``calibrate=False`` or ``nsplits=1`` gives the textbook Pₙ(A − π̂)(Y − μ̂).
+    By default the product of the two regressions' errors is estimated and removed, from pairs of
+    held-out rows and from refits to a quarter of the training rows. ``calibrate=False`` or
+    ``nsplits=1`` gives the textbook Pₙ(A − π̂)(Y − μ̂).
     Nothing is divided by, so `clip` can only be 0, and ``missing="mar"`` is not offered.
 
     Parameters
@@ -72,7 +74,14 @@ def expected_conditional_covariance(
     check_missing(settings.missing, ("raise", "drop"))
     read_a = partial(read_amount, reference=settings.reference, treated=settings.treated)
     sample = dose_sample_from(y, a, x, settings, read_a=read_a)
-    fitted = cross_fit(covariance, sample, settings, smooth=_kernel(sample, settings))
+    kernel = _kernel(sample, settings)
+    estimand = SimpleNamespace(
+        learn=partial(covariance.learn, extrapolate=kernel is not None),
+        score=partial(covariance.score, smooth=kernel),
+        plugin=covariance.plugin,
+        finish=covariance.finish,
+    )
+    fitted = cross_fit(estimand, sample, settings)
     title = "Expected conditional covariance"
     return Fit(
         title, fitted.estimates, sample, fitted.splits, settings.ci_level, notes=fitted.notes

@@ -4,6 +4,10 @@ The influence function is (A − π)(Y − μ) − ψ, and the remainder is E(π
 follow the same rows' noise, so the remainder is about ψ·df/n even when they are unbiased. Two
 held-out rows share nothing but those errors, so with a projection kernel K the mean over pairs of
 (A − π̂)ᵢ K(Xᵢ, Xⱼ) (Y − μ̂)ⱼ estimates it (Robins et al. 2008).
+
+Pairs miss the errors at jumps and kinks. If those fall as 1/√n to 1/n, fits to a quarter of the
+training rows move the estimate by one to three times what is left. So half of that move is taken
+away, and counts as a standard deviation too.
 """
 
 from __future__ import annotations
@@ -14,7 +18,7 @@ from typing import TYPE_CHECKING, TypeAlias
 import numpy as np
 
 from npcausal._typing import FloatArray
-from npcausal.influence.protocol import Regression, Request
+from npcausal.influence.protocol import Fitter, Regression, Request, WithinFold
 
 if TYPE_CHECKING:
     from npcausal.data.sample import Sample
@@ -23,26 +27,42 @@ if TYPE_CHECKING:
 NAME = "E{cov(A,Y|X)}"
 # From held-out rows and columns of values on them, to Σⱼ K(Xᵢ, Xⱼ)·valueⱼ averaged over others.
 Smoother: TypeAlias = Callable[["Sample", FloatArray], FloatArray]
+_LEAST_ROWS, _ROWS_PER_COVARIATE, _LEAST_UNITS = 100, 5, 10  # in a quarter of a training fold
 
 
-def learn(s: Sample) -> dict[str, Request]:
+def learn(s: Sample, extrapolate: bool = False) -> dict[str, Request]:
     everyone = np.zeros(len(s), dtype=np.intp)
-    return {
+    requests: dict[str, Request] = {
         "pi": Regression(s.dose, everyone, ("",), "treatment"),
         "mu": Regression(s.y, everyone, ("",)),
     }
+    least_rows = max(_LEAST_ROWS, _ROWS_PER_COVARIATE * len(s.x.informative))
+    if extrapolate and len(s) >= 5 * least_rows and s.units.codes.max() + 1 >= 5 * _LEAST_UNITS:
+        requests["quarter"] = WithinFold(_from_a_quarter, ("pi", "mu"), "outcome", ("treatment",))
+    return requests
 
 
 def score(
-    s: Sample, pi: FloatArray, mu: FloatArray, smooth: Smoother | None = None
+    s: Sample,
+    pi: FloatArray,
+    mu: FloatArray,
+    quarter: FloatArray | None = None,
+    smooth: Smoother | None = None,
 ) -> dict[str, FloatArray]:
-    a, y = s.dose - pi[:, 0], s.y - mu[:, 0]
+    scores = {"psi": _products(s, pi[:, 0], mu[:, 0], smooth)}
+    if quarter is not None:
+        scores["left"] = (_products(s, quarter[:, 0], quarter[:, 1], smooth) - scores["psi"]) / 2
+    return scores
+
+
+def _products(s: Sample, pi: FloatArray, mu: FloatArray, smooth: Smoother | None) -> FloatArray:
+    a, y = s.dose - pi, s.y - mu
     if smooth is None:
-        return {"psi": a * y}
+        return a * y
     pi_error, mu_error = smooth(s, np.column_stack([a, y])).T
     # A row is on either side of a pair, so it has twice the influence that its mean counts.
     pairs = a * mu_error + y * pi_error
-    return {"psi": a * y - pairs + np.average(pairs, weights=s.weights) / 2}
+    return a * y - pairs + np.average(pairs, weights=s.weights) / 2
 
 
 def plugin(s: Sample, pi: FloatArray, mu: FloatArray, **_: object) -> dict[str, FloatArray]:
@@ -52,4 +72,15 @@ def plugin(s: Sample, pi: FloatArray, mu: FloatArray, **_: object) -> dict[str, 
 
 
 def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
-    return {NAME: means["psi"]}
+    if "left" not in means:
+        return {NAME: means["psi"]}
+    left = means["left"].with_plugin(0)
+    return {NAME: (means["psi"] - left).with_extra_variance(left.by_repeat**2)}
+
+
+def _from_a_quarter(train: Sample, test: Sample, fit: Fitter) -> FloatArray:
+    units = np.unique_inverse(train.units.codes).inverse_indices
+    order = np.random.default_rng(fit.seed).permutation(units.max() + 1)
+    few = train.take(np.flatnonzero(order[units] % 4 == 0))
+    pi, mu = fit.regress("treatment", few.dose, few), fit.regress("outcome", few.y, few)
+    return np.column_stack([pi(test.x), mu(test.x)])
