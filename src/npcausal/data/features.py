@@ -54,8 +54,10 @@ def _encoded(schema: Schema, given: Variable) -> Encoded:
     names: list[str] = []
     sources = []
     for source, (name, column) in enumerate(schema.clean(given, allow_gaps=True).items()):
-        parts = {str(name): column.to_numpy()}
-        if groups := schema.levels.get(str(name)):
+        groups = schema.levels.get(str(name))
+        if not groups:  # numbers, or nothing but gaps
+            parts = {str(name): column.to_numpy(dtype=float, na_value=np.nan)}
+        else:
             parts = {
                 f"{name}={group}": np.where(column.isna(), np.nan, column == group)
                 for group in groups[len(groups) == 2 :]

@@ -192,7 +192,7 @@ def _as_groups(column: pd.Series, known: tuple[str, ...], title: str) -> pd.Cate
     levels = read_levels(column, title)
     exact = {label: code for code, label in enumerate(known)}
     loose = {folded(label): code for label, code in exact.items()}
-    codes = [exact.get(label.strip(), loose.get(folded(label), -1)) for label in levels.labels]
+    codes = [exact.get(label, loose.get(folded(label), -1)) for label in levels.labels]
     if unknown := [label for label, code in zip(levels.labels, codes, strict=True) if code < 0]:
         rows = levels.rows_with([code < 0 for code in codes])
         raise ValueError(

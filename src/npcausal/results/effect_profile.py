@@ -32,6 +32,8 @@ class Profile:
         grids, typical = {}, {}
         for (name, column), (_, raw) in zip(cleaned.items(), given.items(), strict=True):
             column, name = column.reset_index(drop=True), str(name)
+            if column.dtype != "category" and raw.dtype.kind not in "iufM":
+                raw = column  # numbers that were given as text or objects
             ordered = column.dropna().sort_values(kind="stable") if column.count() else column[:1]
             distinct = ordered.drop_duplicates()
             middle = ordered.index[len(ordered) // 2]
