@@ -39,6 +39,15 @@ def test_default_learners_reach_the_best_value_that_v_allows(v, spread):
     assert (fit.predict(data) == best).mean() > 0.93
 
 
+@pytest.mark.parametrize("clusters", [None, "site"])
+def test_large_samples_weigh_the_ensemble_on_one_seeded_split(clusters, monkeypatch):
+    monkeypatch.setattr("npcausal.crossfit.effect_learner._MANY_ROWS", 500)
+    data = crossing(1000)
+    first, second = (quick(data, final_learner="auto", clusters=clusters) for _ in range(2))
+    assert first.res.equals(second.res)
+    assert (first.predict(data) == (data["x2"] + data["x3"] > 0)).mean() > 0.9
+
+
 @settings(max_examples=3, derandomize=True, deadline=None)
 @given(st.integers(0, 99))
 def test_smaller_is_better_mirrors_the_outcome(seed):

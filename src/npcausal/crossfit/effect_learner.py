@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.dummy import DummyRegressor
+from sklearn.model_selection import GroupShuffleSplit, ShuffleSplit
 
 from npcausal._typing import Columns, FloatArray, IntArray, Learner
 from npcausal.crossfit.library import Member, fit_clone, regressor_member
@@ -23,6 +24,8 @@ from npcausal.learners.additive import AdditiveRegressor
 from npcausal.learners.ensemble import EnsembleRegressor
 
 _INNER_FOLDS = 3
+# Beyond this many rows, one split weighs the ensemble's members well enough.
+_MANY_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +67,7 @@ class EffectLearner:
         refuse_constant(sample.as_given["v"])
         features, v = Features.learn(sample.as_given["v"])
         if isinstance(learner, str) and learner == "auto":
-            member = Member("The ensemble", EnsembleRegressor(cv=_INNER_FOLDS), _varying, True)
+            member = Member("The ensemble", _ensemble(sample), _varying, True)
         else:
             member = regressor_member(learner, "final_learner", replace(sample, x=v))
         return cls(sample, options, features, v, member)
@@ -101,6 +104,13 @@ class EffectLearner:
         sample = replace(self.sample, x=self.v)
         (_,) = held_out_predictions([model], sample, [(folds, seed)], self.options)
         return model
+
+
+def _ensemble(sample: Sample) -> EnsembleRegressor:
+    if len(sample) <= _MANY_ROWS:
+        return EnsembleRegressor(cv=_INNER_FOLDS)
+    splitter = ShuffleSplit if sample.units.clusters is None else GroupShuffleSplit
+    return EnsembleRegressor(cv=splitter(1, test_size=0.5))
 
 
 def _varying(x: Covariates) -> FloatArray:
