@@ -1,6 +1,8 @@
 """`cate`, against known truths and against DoubleML."""
 
 import pickle
+import re
+from pathlib import Path
 
 import doubleml
 import numpy as np
@@ -138,6 +140,22 @@ def test_a_linear_final_learner_is_the_projection():
     for learner in (LinearRegression(), make_pipeline(columns, LinearRegression())):
         learned = quick(data, v, weights="w", final_learner=learner, **TEXTBOOK)
         assert_frame_equal(learned.predict(data), projected)
+
+
+def test_a_learner_takes_empty_columns_and_numbers_as_text():
+    from matplotlib.figure import Figure
+
+    data = varying().assign(empty=pd.Categorical([None] * 400), x2=lambda d: d["x2"].astype(str))
+    fit = quick(data, None, x=["x2", "empty"], final_learner=LinearRegression())
+    assert np.isfinite(fit.predict(data)["est"]).all()
+    assert np.ptp(fit.plot(Figure().subplots()).lines[0].get_xdata()) < 6
+
+
+def test_the_manuals_example_runs():
+    page = (Path(__file__).parents[2] / "docs" / "heterogeneity.md").read_text(encoding="utf-8")
+    names = {}
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
+    assert names["rule"]["Gain over treating all"].ci()[0] > 0
 
 
 def test_plots_draw_what_predict_gives():
