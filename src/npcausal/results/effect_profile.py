@@ -38,7 +38,7 @@ class Profile:
             distinct = ordered.drop_duplicates()
             middle = ordered.index[len(ordered) // 2]
             if column.dtype == "category":
-                middle = distinct.index[ordered.value_counts(sort=False).argmax()]
+                middle = distinct.index[ordered.value_counts(sort=False, dropna=False).argmax()]
             elif len(distinct) > _FEW_VALUES:
                 # Observed values, so that dates stay dates: evenly spread, without the far tails.
                 steps = np.linspace(ordered.quantile(0.01), ordered.quantile(0.99), _GRID_POINTS)
