@@ -32,11 +32,13 @@ class Profile:
         grids, typical = {}, {}
         for (name, column), (_, raw) in zip(cleaned.items(), given.items(), strict=True):
             column, name = column.reset_index(drop=True), str(name)
+            if column.dtype != "category" and raw.dtype.kind not in "iufM":
+                raw = column  # numbers that were given as text or objects
             ordered = column.dropna().sort_values(kind="stable") if column.count() else column[:1]
             distinct = ordered.drop_duplicates()
             middle = ordered.index[len(ordered) // 2]
             if column.dtype == "category":
-                middle = distinct.index[ordered.value_counts(sort=False).argmax()]
+                middle = distinct.index[ordered.value_counts(sort=False, dropna=False).argmax()]
             elif len(distinct) > _FEW_VALUES:
                 # Observed values, so that dates stay dates: evenly spread, without the far tails.
                 steps = np.linspace(ordered.quantile(0.01), ordered.quantile(0.99), _GRID_POINTS)
