@@ -111,7 +111,7 @@ class CurveFit(Fit):
 
     @property
     def bw_risk(self) -> pd.DataFrame:
-        """Each candidate bandwidth's leave-one-out risk."""
+        """Each candidate's leave-one-out risk, with a penalty on leverage unless from `bw_seq`."""
         return self._bw_risk.copy()
 
     @property
