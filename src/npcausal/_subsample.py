@@ -6,6 +6,8 @@ from npcausal._typing import FloatArray, IntArray
 
 # Beyond this many rows, what is learned once for all rows is learned on a subsample.
 LONG = 200_000
+# Not a seed that anyone would pick: data simulated from the same one would decide the lottery.
+_LOTTERY_SEED = 0x9C5E_71B3_D2A8_406F
 
 
 def some_rows(n: int, most: int) -> IntArray | slice:
@@ -30,5 +32,5 @@ def thinned(groups: IntArray, most: int) -> tuple[IntArray, FloatArray]:
     Every call draws by the same lottery, so finer groups keep all that coarser ones do.
     """
     rates = most / np.maximum(np.bincount(groups), most)
-    lottery = np.random.default_rng(0).random(len(groups), dtype=np.float32)
+    lottery = np.random.default_rng(_LOTTERY_SEED).random(len(groups), dtype=np.float32)
     return np.flatnonzero(lottery < rates.astype(np.float32)[groups]), rates
