@@ -7,12 +7,17 @@ from npcausal._typing import FloatArray, IntArray
 from npcausal._weights import effective_size
 from npcausal.data.sample import Units
 
-_GROUPS = 10
+GROUPS = 10
+
+
+def left_out_codes(units: Units) -> IntArray:
+    """Each row's group, with clusters kept whole."""
+    return (units.codes % GROUPS).astype(np.int8)
 
 
 def left_out_groups(units: Units) -> list[IntArray]:
-    """The rows of each group, with clusters kept whole."""
-    groups = units.codes % _GROUPS
+    """The rows of each group."""
+    groups = left_out_codes(units)
     return [np.flatnonzero(groups == group) for group in np.unique(groups)]
 
 
