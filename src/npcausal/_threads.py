@@ -3,13 +3,15 @@
 import ctypes
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
 from joblib import cpu_count
 from sklearn import config_context, get_config
 
 T = TypeVar("T")
+# A wait with no limit misses a Ctrl-C that comes just as it begins, and on Windows misses any.
+_WAIT_SECONDS = 0.1
 
 
 class _Stopped(BaseException):
@@ -35,11 +37,13 @@ def in_threads(
             collect(position, task())
         return
 
-    running, config = set[int](), get_config()
+    running, stopping, config = set[int](), threading.Event(), get_config()
 
     def run(task: Callable[[], T]) -> T:
         running.add(threading.get_ident())
         try:
+            if stopping.is_set():
+                raise _Stopped
             with config_context(**config):  # it is local to a thread
                 return task()
         finally:
@@ -49,8 +53,11 @@ def in_threads(
     try:
         futures = [pool.submit(run, task) for task in tasks]
         for position in range(len(tasks)):
+            while not futures[0].done():
+                wait(futures[:1], _WAIT_SECONDS)
             collect(position, futures.pop(0).result())
     except KeyboardInterrupt:
+        stopping.set()
         pool.shutdown(wait=False, cancel_futures=True)
         for thread in running.copy():
             ctypes.pythonapi.PyThreadState_SetAsyncExc(

@@ -6,17 +6,18 @@ import sys
 import threading
 import time
 
+import joblib
 import numpy as np
 import pytest
 from pandas.testing import assert_frame_equal
 from scipy.special import expit
 from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression
-from studies import X, study
+from studies import X, parametric, study
 
-from npcausal import ate, att, ivlate
+from npcausal import LearnerError, ate, att, ivlate
 from npcausal._subsample import enough_rows, thinned
-from npcausal.crossfit import propensity
+from npcausal.crossfit import correction, propensity
 from npcausal.data import sample
 from npcausal.learners import AdaptiveSplineRegressor, KernelClassifier, blocks
 
@@ -41,6 +42,13 @@ def test_finer_groups_keep_what_coarser_ones_do_and_rare_ones_stay_whole():
     assert np.isin(thinned(fine // 2, 1000)[0], rows).all()
     assert np.bincount(fine[rows]) == pytest.approx(np.bincount(fine) * rates, rel=0.1)
     assert rates[3] == 1
+
+
+@pytest.mark.parametrize("seed", [0, 1, 42])
+def test_the_subsample_does_not_follow_data_drawn_from_a_common_seed(seed):
+    values = np.random.default_rng(seed).integers(10, size=50_000)
+    rows, _ = thinned(np.zeros(len(values), dtype=int), 10_000)
+    assert np.bincount(values[rows], minlength=10) == pytest.approx(1000, rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -74,6 +82,30 @@ def test_the_correction_removes_confounding_that_both_learners_miss(monkeypatch)
     assert abs(found.est - 2) < 3 * found.se < abs(found.plugin - 2) / 8
 
 
+def test_the_correction_does_not_absorb_the_noise_of_clusters(monkeypatch):
+    """Covariates of clusters let a rich basis fit each cluster's mean, and so hide its variance."""
+    shorten(monkeypatch, 2000)
+    monkeypatch.setattr(correction, "_MOST_FEATURES", 200)
+    rng, site = np.random.default_rng(1), np.arange(6000) % 150
+    x, a = rng.normal(size=(150, 5))[site], site % 4 < 2
+    y = a + x[:, 0] + rng.normal(size=150)[site] + rng.normal(size=len(site))
+    found = ate(y, a, x, clusters=site, nsplits=2, **parametric()).effect
+    best_possible = np.sqrt(4 * (1 + 1 / 40) / 150)
+    assert best_possible < found.se < 2.5 * best_possible
+
+
+def test_each_of_many_arms_gets_its_own_correction(monkeypatch):
+    shorten(monkeypatch, 800)
+    rng = np.random.default_rng(2)
+    x, a = rng.normal(size=(12_000, 2)), rng.integers(10, size=12_000)
+    x[:, 0] += a % 3 / 4
+    y = a + 2 * x[:, 0] + rng.normal(size=len(a))
+    blind = {"outcome_learner": DummyRegressor(), "treatment_learner": DummyClassifier()}
+    means = ate(y, a, x, nsplits=2, **blind).res[:10]
+    assert np.all(np.abs(means["est"] - np.arange(10) - 2 * x[:, 0].mean()) < 3 * means["se"])
+    assert means["se"].max() < 0.05
+
+
 @pytest.mark.parametrize("learner", [KernelClassifier(), AdaptiveSplineRegressor()])
 def test_a_design_in_blocks_gives_the_same_fit(learner, monkeypatch):
     data = study(1500)
@@ -90,13 +122,15 @@ def test_a_design_in_blocks_gives_the_same_fit(learner, monkeypatch):
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_the_fits_and_leaves_no_thread(n_jobs):
+    """The signal goes to a fitting thread, so that it does not itself wake a waiting caller."""
     started, finished, before = [], [], set(threading.enumerate())
 
     class Endless(LinearRegression):
         def fit(self, x, y):
             started.append(self)
-            if len(started) == n_jobs:
-                signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+            if started[n_jobs - 1 :] == [self]:
+                time.sleep(0.1)
+                signal.raise_signal(signal.SIGINT)
             for _ in range(2000):
                 time.sleep(0.01)
             finished.append(self)
@@ -107,6 +141,26 @@ def test_ctrl_c_stops_the_fits_and_leaves_no_thread(n_jobs):
         ate("y", "a", X, data=study(), outcome_learner=Endless(), n_jobs=n_jobs)
     assert (len(started), finished) == (n_jobs, [])
     assert set(threading.enumerate()) <= before
+
+
+class Broken(LinearRegression):
+    def fit(self, x, y):
+        raise ArithmeticError("no luck")
+
+
+@pytest.mark.parametrize("streams", [True, False])
+def test_other_backends_give_the_same_numbers_and_errors(streams):
+    class Elsewhere(joblib.parallel.ThreadingBackend):
+        """Is taken for processes. Like "multiprocessing", it may be unable to stream results."""
+
+        uses_threads, supports_return_generator = False, streams
+
+    expected = ate("y", "a", X, data=study(), **parametric())
+    with joblib.parallel_config(Elsewhere()):
+        found = ate("y", "a", X, data=study(), n_jobs=2, **parametric())
+        with pytest.raises(LearnerError, match="no luck"):
+            ate("y", "a", X, data=study(), n_jobs=2, **parametric() | {"outcome_learner": Broken()})
+    assert_frame_equal(found.res, expected.res, check_exact=True)
 
 
 def test_importing_loads_no_optional_or_slow_package():

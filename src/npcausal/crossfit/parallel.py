@@ -182,13 +182,23 @@ def _contenders(
     )
 
 
+class _Bar(tqdm):
+    monitor_interval = 0  # or tqdm starts a thread that outlives the call
+
+
 def _progress_bar(total: int, progress: bool | None) -> tqdm:
     in_notebook = "ipykernel" in sys.modules
     # With disable=None, tqdm shows the bar in a terminal only.
     disable = (False if in_notebook else None) if progress is None else not progress
     delay = 0 if progress else _PROGRESS_DELAY_SECONDS
-    return tqdm(
-        total=total, desc="Cross-fitting", unit="fit", leave=False, disable=disable, delay=delay
+    return _Bar(
+        total=total,
+        desc="Cross-fitting",
+        unit="fit",
+        leave=False,
+        disable=disable,
+        delay=delay,
+        miniters=1,
     )
 
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
-from uuid import uuid4
 from weakref import WeakKeyDictionary
 
 from joblib import parallel_config
@@ -21,7 +20,7 @@ _SENT: WeakKeyDictionary[Covariates, tuple[Any, Any]] = WeakKeyDictionary()
 
 
 class Workers:
-    """Runs ``function(sample, shared, *task)`` for each task. The first two are sent once."""
+    """Runs ``function(sample, shared, *task)`` for each task. Dask gets the first two once."""
 
     def __init__(
         self,
@@ -33,9 +32,8 @@ class Workers:
         """Threads also run `meanwhile`, which is work that the caller would otherwise do later."""
         self._meanwhile = list(meanwhile) if thread_count(n_jobs) > 1 else []
         self._sample, self._shared, self._n_jobs = sample, shared, n_jobs
-        backend, _ = get_active_backend(prefer="threads")
-        self._in_threads = getattr(backend, "uses_threads", False)
-        self._client = getattr(backend, "client", None)
+        self._backend, _ = get_active_backend(prefer="threads")
+        self._client = getattr(self._backend, "client", None)
         self.on_dask = self._client is not None or sample.x.on_workers is not None
         if self.on_dask:
             self._x = sample.x.on_workers
@@ -54,28 +52,38 @@ class Workers:
         """Call ``collect(position, result)`` for each task in order."""
         if not tasks:
             return
-        bound = partial(function, self._sample, self._shared)
         if self.on_dask:
             import dask
 
-            call = dask.delayed(partial(_on_worker, function), name=f"npcausal-fold-{uuid4().hex}")
-            results = dask.compute(
-                *(call(self._x, self._rest, task) for task in tasks), scheduler=self._client
-            )
-        elif self._in_threads:
-            spare, self._meanwhile = self._meanwhile, []
-            calls = [*spare, *(partial(bound, *task) for task in tasks)]
-            skipped = len(spare)
-            return in_threads(
-                calls,
-                self._n_jobs,
-                lambda at, got: collect(at - skipped, got) if at >= skipped else None,
-            )
-        else:
-            parallel = Parallel(self._n_jobs, return_as="generator")
-            results = parallel(delayed(_alone)(bound, *task) for task in tasks)
-        for position, result in enumerate(results):
-            collect(position, result)
+            call = dask.delayed(partial(_on_worker, function), pure=False)
+            folds = (call(self._x, self._rest, task) for task in tasks)
+            for position, result in enumerate(dask.compute(*folds, scheduler=self._client)):
+                collect(position, result)
+            return
+        bound = partial(function, self._sample, self._shared)
+        calls: list[Callable[[], Any]] = [partial(bound, *task) for task in tasks]
+        if not getattr(self._backend, "uses_threads", False):
+            return self._in_processes(calls, collect)
+        spare, self._meanwhile = self._meanwhile, []
+        in_threads(
+            [*spare, *calls],
+            self._n_jobs,
+            lambda at, got: collect(at - len(spare), got) if at >= len(spare) else None,
+        )
+
+    def _in_processes(
+        self, calls: Sequence[Callable[[], Any]], collect: Callable[[int, Any], None]
+    ) -> None:
+        streams = self._backend.supports_return_generator
+        parallel = Parallel(self._n_jobs, return_as="generator" if streams else "list")
+        results = parallel(delayed(_alone)(call) for call in calls)
+        try:
+            for position, result in enumerate(results):
+                collect(position, result)
+        finally:
+            if streams:  # after an error, joblib would advise on the tasks that it cancels
+                with warnings.catch_warnings(action="ignore"):
+                    results.close()
 
     def _sent(self, value: object) -> Any:
         """As a task and not by scattering, so that the scheduler can restore it if workers die."""
@@ -84,7 +92,7 @@ class Workers:
 
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
-            load = dask.delayed(cloudpickle.loads, name=f"npcausal-data-{uuid4().hex}")
+            load = dask.delayed(cloudpickle.loads, pure=False)
             return load(cloudpickle.dumps(value)).persist(scheduler=self._client)
 
 
