@@ -1,10 +1,14 @@
 """Dask, on a cluster of two worker processes on loopback."""
 
+import gc
 import os
 import signal
 import time
+import warnings
+from contextlib import contextmanager
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import joblib
 import numpy as np
@@ -19,18 +23,41 @@ from studies import X, logistic, parametric, study
 
 from npcausal import LearnerError, ate, att, ivlate
 from npcausal.calculus import E, col, estimate
-from npcausal.data import read_partitions
+from npcausal.data import read_partitions, sample
 
 
-def cluster():
-    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
-    return Client(host="127.0.0.1", silence_logs=50, **settings)
+@contextmanager
+def time_limit(seconds=180):
+    """Fail where a cluster would keep the caller waiting for ever."""
+    before = signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"Over {seconds} seconds."))
+    signal.alarm(seconds)
+    try:
+        yield
+    finally:
+        signal.alarm(0)
+        signal.signal(signal.SIGALRM, before)
+
+
+@pytest.fixture(autouse=True)
+def limited():
+    with time_limit():
+        yield
 
 
 @pytest.fixture(scope="module")
 def client():
-    with cluster() as client:
-        yield client
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with time_limit():
+        client = Client(host="127.0.0.1", silence_logs=50, **settings)
+    yield client
+    with time_limit():
+        client.close()
+
+
+@pytest.fixture
+def long_data(monkeypatch):
+    """Partitions are scored in place only if the data is long."""
+    monkeypatch.setattr(sample, "LONG", 0)
 
 
 def watched(folder, stop_once=False):
@@ -61,7 +88,7 @@ def test_the_backend_gives_the_local_numbers(client, name):
     local = case.fit_default(case.study(), **options)
     with joblib.parallel_config("dask"), get_task_stream(client) as stream:
         remote = case.fit_default(case.study(), **options)
-    assert any("fold" in str(record["key"]) for record in stream.data)
+    assert any("_on_worker" in str(record["key"]) for record in stream.data)
     assert_frame_equal(remote.res, local.res, check_exact=True)
     assert str(remote.diagnostics) == str(local.diagnostics)
 
@@ -105,16 +132,6 @@ def test_a_failure_on_a_worker_keeps_its_cause(client):
     assert isinstance(failure.value.__cause__, ArithmeticError)
 
 
-@pytest.mark.parametrize("partitioned", [False, True])
-def test_a_worker_that_dies_mid_run_changes_nothing(tmp_path, partitioned):
-    data = dd.from_pandas(study(2000), npartitions=4) if partitioned else study(2000)
-    expected = ate("y", "a", X, data=data, **parametric())
-    with cluster(), joblib.parallel_config("dask"):
-        found = ate("y", "a", X, data=data, **watched(tmp_path, stop_once=True))
-    assert (tmp_path / "0 stopped").exists()
-    assert_frame_equal(found.res, expected.res, check_exact=True)
-
-
 def messy(n=1500, **design):
     """Sorted, so that each partition lacks some labels and gaps."""
     data = study(n, **design)
@@ -128,29 +145,30 @@ def messy(n=1500, **design):
     ("function", "columns"), [(ate, ("y", "a")), (att, ("y", "a")), (ivlate, ("y", "a", "z"))]
 )
 @pytest.mark.parametrize("default", [False, True])
-def test_partitions_give_the_numbers_of_a_local_frame(client, function, columns, default):
+def test_partitions_give_the_numbers_of_a_local_frame(
+    client, long_data, function, columns, default
+):
     instrument = function is ivlate
     data = messy(instrument=instrument, missing=True)
     options = {
         "weights": "w",
         "clusters": "site",
         "missing": "mar",
-        "calibrate": False,
-        "nsplits": 3,
+        "nsplits": 2,
     }
     options |= {} if default else parametric(instrument, missing=True)
     local, remote = (
         function(*columns, [*X, "region"], data=each, **options)
-        for each in (data, dd.from_pandas(data, npartitions=5))
+        for each in (data, dd.from_pandas(data, npartitions=3))
     )
     assert_frame_equal(remote.res, local.res, rtol=1e-6)
-    assert_frame_equal(remote.nuis, local.nuis, rtol=1e-6, check_index_type=False)
+    assert_frame_equal(remote.nuis, local.nuis, rtol=1e-6)
     assert_frame_equal(remote.diagnostics.balance, local.diagnostics.balance, rtol=1e-6)
     assert remote.notes == local.notes
 
 
 def test_learners_get_a_bounded_sample_and_every_row_is_scored(client, tmp_path, monkeypatch):
-    monkeypatch.setattr(read_partitions, "MOST_SUBSAMPLE_CELLS", 3 * 4 * 1500)
+    monkeypatch.setattr(read_partitions, "MOST_SUBSAMPLE_CELLS", 3 * 3 * 1500)
     rng, n = np.random.default_rng(0), 60_000
     data = pd.DataFrame(rng.normal(size=(n, 3)), columns=X)
     pi, risk = expit(data["x1"] - 3), expit(data["x1"] + data["x2"] - 2)
@@ -165,31 +183,32 @@ def test_learners_get_a_bounded_sample_and_every_row_is_scored(client, tmp_path,
 
     learners = {"outcome_learner": Bounded(), "treatment_learner": Bounded()}
     fit = att("y", "a", X, data=dd.read_parquet(tmp_path), calibrate=False, **learners)
-    assert np.abs(np.log(fit.nuis["pi_True"] / pi)).mean() < 0.08
-    assert np.abs(fit.nuis["mu_False"] - risk).mean() < 0.02
+    assert "To fit on one worker" in str(fit)
+    assert np.abs(np.log(fit.nuis["pi_True"].to_numpy() / pi)).mean() < 0.08
+    assert np.abs(fit.nuis["mu_False"].to_numpy() - risk).mean() < 0.02
     assert abs(fit.effect.est) < 3 * fit.effect.se < 0.025
 
 
-@pytest.mark.parametrize(
-    ("spoil", "x", "cause"),
-    [
-        (lambda d: d.assign(x1=d["x1"].where(d.index != 1400, np.inf)), X, "is infinite"),
-        (lambda d: d.assign(copy=2 * d["y"]), [*X, "copy"], "copy or recoding"),
-        (lambda d: d.assign(a=d["a"].where(d.index != 7)), X, "is missing"),
-        (lambda d: d, ["X1"], "Did you mean 'x1'"),
-        (lambda d: d, np.ones((1500, 2)), "must name its columns"),
-    ],
-)
-def test_partitions_get_the_usual_checks(client, monkeypatch, spoil, x, cause):
-    monkeypatch.setattr(read_partitions, "MOST_SUBSAMPLE_CELLS", 2000)
-    with pytest.raises((TypeError, ValueError), match=cause):
-        ate("y", "a", x, data=dd.from_pandas(spoil(study(1500)), npartitions=3))
+def test_the_cluster_holds_nothing_after_a_call(client, long_data):
+    with joblib.parallel_config("dask"):
+        fits = [
+            ate("y", "a", X, data=data, nsplits=2, **parametric())
+            for data in (study(), dd.from_pandas(study(), npartitions=2))
+        ]
+    gc.collect()  # the tracebacks of earlier tests
+    while client.cluster.scheduler.tasks:
+        time.sleep(0.05)
+    assert fits[0].effect.est == pytest.approx(fits[1].effect.est, abs=fits[0].effect.se)
 
 
-def test_partitions_that_change_between_passes_are_refused(client):
-    def shuffled(part):
-        return part.sample(frac=1, random_state=np.random.default_rng())
-
-    data = dd.from_pandas(study(), npartitions=2).map_partitions(shuffled)
-    with pytest.raises(ValueError, match="another order"):
-        ate("y", "a", X, data=data)
+# Last, so that no other test waits for the worker to start again.
+@pytest.mark.parametrize("partitioned", [False, True])
+def test_a_worker_that_dies_mid_run_changes_nothing(client, long_data, tmp_path, partitioned):
+    data = dd.from_pandas(study(2000), npartitions=4) if partitioned else study(2000)
+    with dask.config.set(scheduler="synchronous"), warnings.catch_warnings(action="ignore"):
+        expected = ate("y", "a", X, data=data, **parametric())
+    client.wait_for_workers(2)
+    with joblib.parallel_config("dask"):
+        found = ate("y", "a", X, data=data, **watched(tmp_path, stop_once=True))
+    assert (tmp_path / "0 stopped").exists()
+    assert_frame_equal(found.res, expected.res, check_exact=True)

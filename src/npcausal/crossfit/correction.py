@@ -20,7 +20,7 @@ from npcausal._typing import FloatArray, IntArray
 from npcausal.crossfit.arm_design import ArmDesign
 from npcausal.crossfit.light_ridge import left_out_groups, penalties, solve_ridge
 from npcausal.crossfit.long_correction import long_terms
-from npcausal.data.sample import Covariates, Sample
+from npcausal.data.sample import ALL_ROWS, Covariates, Sample, Units
 from npcausal.learners.series import SeriesBasis
 from npcausal.learners.suspects import WithSuspects
 
@@ -43,9 +43,7 @@ def smooth_basis(sample: Sample, arms: IntArray, n: int = 0) -> SeriesBasis:
 
 def correction_basis(sample: Sample, arms: IntArray) -> WithSuspects:
     """The smooth basis, with the jumps and interactions that the outcome suggests."""
-    if not sample.x.is_long:
-        return _with_suspects(sample, arms, len(sample), sample.x)
-    rows, _ = sample.x.thinned(arms)
+    rows = sample.x.enough_of(arms)
     return sample.x.apply(
         partial(_with_suspects, sample.take(rows, ()), arms[rows], len(sample)), rows
     )
@@ -74,19 +72,29 @@ def second_order_terms(
     """
     if sample.x.is_long:
         return long_terms(residuals, slopes, basis, sample, n_jobs)
+    return sample.x.apply(partial(_short_terms, residuals, slopes, basis, sample.units), ALL_ROWS)
+
+
+def _short_terms(
+    residuals: FloatArray,
+    slopes: Mapping[tuple[str, int], FloatArray],
+    basis: WithSuspects,
+    units: Units,
+    x: Covariates,
+) -> dict[tuple[str, int], FloatArray]:
     seen = ~np.isnan(residuals[:, :, 0])
     used, residual = np.asarray(seen.any(axis=1)), np.nansum(residuals, axis=1)
     scale = np.abs(residual).max() or 1
     design = ArmDesign(basis, seen.shape[1])
-    weights = sample.weights * used
-    groups = left_out_groups(sample.units)
+    weights = units.weights * used
+    groups = left_out_groups(units)
     c = np.array(list(slopes.values()))
     slope_arms, slope_targets = np.divmod([column for _, column in slopes], residual.shape[1])
     c_scale = np.abs(c).max()
 
     def blocks(rows: IntArray) -> Iterator[tuple[IntArray, FloatArray, FloatArray]]:
         for block in np.array_split(rows, len(rows) // _BLOCK_ROWS + 1):
-            features = basis(sample.x.varying[block])
+            features = basis(x.varying[block])
             yield block, features, design.at_own_arm(features, seen[block])
 
     grams = np.zeros((len(groups), design.size, design.size))
@@ -98,7 +106,7 @@ def second_order_terms(
             own *= root_weights
             own_gram += own @ own.T
             own_moment += own @ (residual[rows] / scale * root_weights[:, None]).astype("f")
-            sums = features @ (c[:, rows] * sample.weights[rows] / c_scale).T.astype("f")
+            sums = features @ (c[:, rows] * units.weights[rows] / c_scale).T.astype("f")
             imbalance += design.spread(sums, slope_arms)
 
     gram, moment = grams.sum(axis=0), moments.sum(axis=0)
@@ -114,5 +122,5 @@ def second_order_terms(
             left = used[rows] * (residual[rows].T[slope_targets] / scale - coefficients.T @ own)
             extra_weight = balancing.T.astype("f") @ own
             terms[:, rows] = scale * (c[:, rows] * delta + c_scale * left * extra_weight)
-    terms += ((remainders - terms @ sample.weights) / sample.weights.sum())[:, None]
+    terms += ((remainders - terms @ units.weights) / units.weights.sum())[:, None]
     return dict(zip(slopes, terms, strict=True))

@@ -34,8 +34,8 @@ def learns_on_subsample(models: Sequence[Model], sample: Sample, options: Option
     if not models or not all(isinstance(m, PropensityModel | RegressionModel) for m in models):
         return False
     built_in = all(member.built_in for model in models for member in model.members)
-    return sample.x.on_workers is not None or (
-        sample.x.is_long and built_in and options.nsplits > 1
+    return sample.x.is_long and (
+        sample.x.on_workers is not None or (built_in and options.nsplits > 1)
     )
 
 

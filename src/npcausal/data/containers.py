@@ -60,6 +60,8 @@ class Variable:
 
 
 def as_variable(value: Columns, argument: str) -> Variable:
+    if isinstance(value, Variable):
+        return value
     if isinstance(value, pd.DataFrame):
         return Variable(argument, value, named=True, indexed=True)
     if isinstance(value, pd.Series):

@@ -36,7 +36,8 @@ class Encoded:
     has_gaps: bool
 
 
-def encode(x: Variable, notes: list[str]) -> Encoded:
+def encode(x: Variable, notes: list[str], *, is_part: bool = False) -> Encoded:
+    """`is_part` is for a few rows of checked data, in which any column may look like a key."""
     frame = x.frame
     positions: IntArray = np.arange(frame.shape[1])
     dates: set[int] = set()
@@ -44,12 +45,12 @@ def encode(x: Variable, notes: list[str]) -> Encoded:
         matrix = frame.to_numpy(dtype=float)  # no copy if these are floats already
         names, sources = [x.name_of(position) for position in positions], positions
     else:
-        matrix, names, sources, dates = _encode_columns(x, notes)
+        matrix, names, sources, dates = _encode_columns(x, notes, is_part)
     finite = bool(np.isfinite(matrix).all())
     if not finite:
         for column in np.flatnonzero(np.isinf(matrix).any(axis=0)).tolist():
             refuse_infinity(matrix[:, column], frame.index, x.title_of(sources[column]))
-    for column in whole_number_columns(matrix):
+    for column in () if is_part else whole_number_columns(matrix):
         if (source := sources[column]) not in dates:
             refuse_numeric_identifier(matrix[:, column], names[column], x.title_of(source))
     return Encoded(x, matrix, names, sources, has_gaps=not finite)
@@ -110,7 +111,7 @@ def filled_like(encoded: Encoded, layout: Covariates, medians: FloatArray) -> Co
 
 
 def _encode_columns(
-    x: Variable, notes: list[str]
+    x: Variable, notes: list[str], is_part: bool
 ) -> tuple[FloatArray, list[str], IntArray, set[int]]:
     blocks: list[FloatArray] = []
     names: list[str] = []
@@ -121,6 +122,9 @@ def _encode_columns(
         read = numbers_or_levels(column, title, codes=True)
         if isinstance(read, Levels):
             levels = tidied_levels(read, name, notes)
+            if not is_part:
+                filled = int((levels.codes >= 0).sum())
+                refuse_text_identifier(len(levels.labels), filled, levels.labels[0], title)
             _refuse_too_many(levels, len(names), title)
             # Two levels need one indicator, which then equals the same column coded 0/1.
             shown = np.arange(len(levels.labels))[1 if len(levels.labels) == 2 else 0 :]
@@ -161,7 +165,6 @@ def _case_is_incidental(label: str) -> bool:
 
 def _refuse_too_many(levels: Levels, columns_so_far: int, title: str) -> None:
     count, rows = len(levels.labels), len(levels.codes)
-    refuse_text_identifier(count, int((levels.codes >= 0).sum()), levels.labels[0], title)
     if count > MAX_LEVELS or rows * (columns_so_far + count) > MAX_CELLS:
         raise ValueError(
             f"{title} has {count:,} levels in {rows:,} rows. The limits are {MAX_LEVELS:,} levels "

@@ -7,7 +7,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
-from uuid import uuid4
 
 import dask
 import numpy as np
@@ -16,14 +15,16 @@ import pandas as pd
 from npcausal._subsample import thinned
 from npcausal._typing import FloatArray, IntArray
 from npcausal.data.sample import Covariates
-from npcausal.data.screening import digest
+from npcausal.data.screening import digest, screen_rows
 
 T = TypeVar("T")
+# A partition is encoded in pieces of this many values, since labels can widen it greatly.
+_CELLS_PER_PIECE = 4_000_000
 
 
-def task(function: Callable[..., Any], *constants: Any, name: str) -> Any:
+def task(function: Callable[..., Any], *constants: Any) -> Any:
     """A delayed function. Dask does not search its first arguments for other tasks."""
-    return dask.delayed(partial(function, *constants), name=f"npcausal-{name}-{uuid4().hex}")
+    return dask.delayed(partial(function, *constants), pure=False)
 
 
 def compute(*tasks: Any) -> Any:
@@ -33,8 +34,14 @@ def compute(*tasks: Any) -> Any:
         return dask.compute(*tasks)
 
 
-def fingerprint(narrow: pd.DataFrame) -> str:
-    return digest(pd.util.hash_pandas_object(narrow, index=False).to_numpy())
+def fingerprint(frame: pd.DataFrame, narrow: list[Any]) -> str:
+    """Of the narrow columns, and of whole rows here and there, since narrow ones can tie."""
+    some = frame.iloc[screen_rows(len(frame))]
+    # As text, because a column of lists must get as far as its refusal.
+    some = some.astype({name: str for name, dtype in some.dtypes.items() if dtype.kind == "O"})
+    parts = (part for part in (frame[narrow], some) if part.size)
+    hashes = (pd.util.hash_pandas_object(part, index=False).to_numpy() for part in parts)
+    return digest(np.array(len(frame)), *hashes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +56,11 @@ class Partition:
 
     def read(self, frame: pd.DataFrame) -> pd.DataFrame:
         """The covariates, indexed by position in the sample."""
-        if fingerprint(frame[self.narrow]) != self.fingerprint:
+        if fingerprint(frame, self.narrow) != self.fingerprint:
             raise ValueError(
-                "A partition of `data` had other rows, or another order, when it was computed "
-                "again, as can happen after a merge, a shuffle or a random sample. Write the data "
-                "to Parquet and read that, or call .persist() on it first."
+                "A partition of `data` had other values, or another order, when it was computed "
+                "again, as can happen after a merge, a sort, a shuffle or a random sample. Write "
+                "the data to Parquet and read that, or call .persist() on it first."
             )
         rows = frame[self.covariates].iloc[self.kept]
         return rows.set_axis(pd.RangeIndex(self.span.start, self.span.stop))
@@ -75,11 +82,11 @@ class PartitionedCovariates(Covariates):
         rows = self.subsample_rows if self.chosen is None else self.chosen
         if not np.isin(rows, self.subsample_rows).all():
             raise NotImplementedError("This estimator needs the covariates of every row in memory.")
-        return task(_take, np.searchsorted(self.subsample_rows, rows), name="rows")(self.subsample)
+        return task(_take, np.searchsorted(self.subsample_rows, rows))(self.subsample)
 
     @property
     def is_long(self) -> bool:
-        return True
+        return super().is_long or len(self.subsample_rows) < len(self.matrix)
 
     def take(self, rows: IntArray | slice) -> PartitionedCovariates:
         chosen = (np.arange(len(self.matrix)) if self.chosen is None else self.chosen)[rows]
@@ -89,14 +96,15 @@ class PartitionedCovariates(Covariates):
         return thinned(groups, self.most_rows)
 
     def apply(self, function: Callable[[Covariates], T], rows: IntArray | slice) -> T:
-        return compute(task(function, name="fit")(self.take(rows).on_workers))[0]
+        return compute(task(function)(self.take(rows).on_workers))[0]
 
     def in_blocks(
         self, function: Callable[..., FloatArray], columns: Sequence[Any], n_jobs: int
     ) -> FloatArray:
-        shared = task(lambda: function, name="function")()
+        shared = task(lambda: function)()
+        size = max(_CELLS_PER_PIECE // len(self.names), 1)
         results = (
-            task(_in_blocks, part, [column[part.span] for column in columns], name="score")(
+            task(_in_blocks, part, size, [column[part.span] for column in columns])(
                 shared, self.encode, frame
             )
             for part, frame in self.partitions
@@ -115,9 +123,17 @@ def _take(rows: IntArray, x: Covariates) -> Covariates:
 
 def _in_blocks(
     part: Partition,
+    size: int,
     columns: Sequence[Any],
     function: Callable[..., FloatArray],
     encode: Callable[[pd.DataFrame], Covariates],
     frame: pd.DataFrame,
 ) -> FloatArray:
-    return encode(part.read(frame)).in_blocks(function, columns, n_jobs=1)
+    rows = part.read(frame)
+    pieces = (slice(start, start + size) for start in range(0, len(rows), size))
+    return np.concatenate(
+        [
+            encode(rows.iloc[at]).in_blocks(function, [column[at] for column in columns], n_jobs=1)
+            for at in pieces
+        ]
+    )

@@ -16,6 +16,7 @@ from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.data.containers import Variable
 
 T = TypeVar("T")
+ALL_ROWS = slice(None)
 _CELLS_PER_BLOCK = 1_000_000
 
 
@@ -35,7 +36,7 @@ class Units:
         """Each row's independent unit: its cluster, or else the row itself."""
         return np.arange(len(self.weights)) if self.clusters is None else self.clusters
 
-    def take(self, rows: IntArray) -> Units:
+    def take(self, rows: IntArray | slice) -> Units:
         clusters = None if self.clusters is None else self.clusters[rows]
         return Units(self.index[rows], self.weights[rows], clusters)
 
@@ -115,9 +116,13 @@ class Covariates:
         """That subsample, with enough rows of each group; and each group's sampling rate."""
         return thinned(groups, enough_rows(len(groups)))
 
+    def enough_of(self, groups: IntArray) -> IntArray | slice:
+        """The rows to learn from: that subsample if the data is long, and otherwise all."""
+        return self.thinned(groups)[0] if self.is_long else ALL_ROWS
+
     def apply(self, function: Callable[[Covariates], T], rows: IntArray | slice) -> T:
-        """Call `function` on rows from `thinned`."""
-        return function(self.take(rows))
+        """Call `function` on rows from `thinned` or `enough_of`."""
+        return function(self if rows is ALL_ROWS else self.take(rows))
 
     def in_blocks(
         self, function: Callable[..., FloatArray], columns: Sequence[Any], n_jobs: int
@@ -191,7 +196,7 @@ class Sample:
     def observed(self) -> BoolArray:
         return ~np.isnan(self.y)
 
-    def take(self, rows: IntArray, x: Any = None) -> Sample:
+    def take(self, rows: IntArray | slice, x: Any = None) -> Sample:
         """Some rows, with `x` in place of their covariates if it is given."""
         per_row = {
             name: values[rows]

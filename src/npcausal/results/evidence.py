@@ -111,7 +111,7 @@ def _weighting(sample: Sample, splits: Sequence[Split]) -> Weighting | None:
         arms = record.target.argmax(axis=1)
         balancing = [_balancing_weights(split.nuisances[name], arms) for split in splits]
         weights = sample.weights * np.mean(balancing, axis=0)
-        rows = sample.x.thinned(arms)[0] if sample.x.is_long else slice(None)
+        rows = sample.x.enough_of(arms)
         measure = partial(
             measure_balance,
             arms=arms[rows],
