@@ -151,7 +151,7 @@ class Broken(LinearRegression):
 @pytest.mark.parametrize("streams", [True, False])
 def test_other_backends_give_the_same_numbers_and_errors(streams):
     class Elsewhere(joblib.parallel.ThreadingBackend):
-        """Is taken for processes. Like "multiprocessing", it may be unable to stream results."""
+        """Is taken for processes. Some backends cannot stream their results."""
 
         uses_threads, supports_return_generator = False, streams
 
@@ -160,6 +160,14 @@ def test_other_backends_give_the_same_numbers_and_errors(streams):
         found = ate("y", "a", X, data=study(), n_jobs=2, **parametric())
         with pytest.raises(LearnerError, match="no luck"):
             ate("y", "a", X, data=study(), n_jobs=2, **parametric() | {"outcome_learner": Broken()})
+    assert_frame_equal(found.res, expected.res, check_exact=True)
+
+
+def test_long_data_runs_under_the_multiprocessing_backend(monkeypatch):
+    shorten(monkeypatch, 400)
+    expected = ate("y", "a", X, data=study(1200), nsplits=2)
+    with joblib.parallel_config("multiprocessing"):
+        found = ate("y", "a", X, data=study(1200), nsplits=2, n_jobs=2)
     assert_frame_equal(found.res, expected.res, check_exact=True)
 
 

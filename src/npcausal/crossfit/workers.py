@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from joblib import parallel_config
-from joblib.parallel import get_active_backend
+from joblib.parallel import MultiprocessingBackend, get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -62,7 +62,9 @@ class Workers:
             return
         bound = partial(function, self._sample, self._shared)
         calls: list[Callable[[], Any]] = [partial(bound, *task) for task in tasks]
-        if not getattr(self._backend, "uses_threads", False):
+        # The plain pickling of "multiprocessing" cannot bring fitted models back.
+        is_plain = type(self._backend) is MultiprocessingBackend
+        if not (is_plain or getattr(self._backend, "uses_threads", False)):
             return self._in_processes(calls, collect)
         spare, self._meanwhile = self._meanwhile, []
         in_threads(
