@@ -143,17 +143,14 @@ def test_ctrl_c_stops_the_fits_and_leaves_no_thread(n_jobs):
     assert set(threading.enumerate()) <= before
 
 
-class Broken(LinearRegression):
-    def fit(self, x, y):
-        raise ArithmeticError("no luck")
-
-
 @pytest.mark.parametrize("streams", [True, False])
 def test_other_backends_give_the_same_numbers_and_errors(streams):
-    class Elsewhere(joblib.parallel.ThreadingBackend):
-        """Is taken for processes. Some backends cannot stream their results."""
+    class Elsewhere(joblib.parallel.LokyBackend):
+        supports_return_generator = streams
 
-        uses_threads, supports_return_generator = False, streams
+    class Broken(LinearRegression):
+        def fit(self, x, y):
+            raise ArithmeticError("no luck")
 
     expected = ate("y", "a", X, data=study(), **parametric())
     with joblib.parallel_config(Elsewhere()):
