@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from npcausal.learners.knots import Knots
 from npcausal.learners.smooth_features import Nystroem, Waves
 from npcausal.learners.spline_search import SplineSearch
-from npcausal.learners.stacking import contenders, stack_weights
+from npcausal.learners.stacking import contenders, indispensable, stack_weights
 from npcausal.learners.stepwise import stepwise
 from npcausal.learners.terms import Factor, Shape, TermValues
 
@@ -114,3 +114,11 @@ def test_a_finished_spline_search_frees_its_arrays_at_once():
     factors = weakref.ref(search.values)
     del search
     assert factors() is None
+
+
+def test_only_members_that_the_stack_needs_are_indispensable():
+    rng = np.random.default_rng(0)
+    noise, first, second = rng.normal(size=(3, 20_000, 1))
+    # Two members with independent misses, a twin of the first, and one that misses far more.
+    errors = noise + np.array([0.3 * first, 0.3 * second, 0.3 * first, first + second])
+    assert indispensable(errors, np.ones(20_000)).tolist() == [True, True, False, False]

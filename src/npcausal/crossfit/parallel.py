@@ -19,12 +19,14 @@ from npcausal.crossfit.models import ALL_ARMS, Model, Records
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.workers import Workers
 from npcausal.data.sample import Sample
-from npcausal.learners.stacking import contenders
+from npcausal.learners.stacking import contenders, indispensable
 
 # Below this many covariate values, threads spend longer waiting for Python than they save.
 _SMALL_JOB_CELLS = 100_000
 # Above this many, a member is ruled out of the stack on less evidence.
 _QUICK_RULING_CELLS = 150_000
+# A gain that this many held-out rows cannot show is too small to be worth a member's fits.
+_DECISIVE_ROWS = 15_000
 _PROGRESS_DELAY_SECONDS = 2
 _REPEATS_ON_A_CLUSTER = 10  # fitted at once, and so held in memory at once
 
@@ -174,6 +176,9 @@ def _contenders(
     for by_fold in by_member.values():
         predicted[rows] = by_fold[0]
         errors.append(model.errors(predicted)[rows])
+    if len(rows) > _DECISIVE_ROWS:
+        kept = indispensable(np.array(errors), sample.weights[rows])
+        return dict(compress(by_member.items(), kept))
     # Losing a member by chance makes the estimate depend more on the seed. That is a fair
     # price only where the fits are slow.
     margin = 1.5 if sample.x.matrix.size > _QUICK_RULING_CELLS else 3

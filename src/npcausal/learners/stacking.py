@@ -46,3 +46,24 @@ def contenders(errors: FloatArray, weights: FloatArray, margin: float) -> BoolAr
     excess = loss[:-1] - loss[-1]
     clearly_worse = excess.mean(axis=1) > margin * excess.std(axis=1) / np.sqrt(len(weights))
     return (shares >= min(0.2, shares.max())) | ~clearly_worse
+
+
+def indispensable(errors: FloatArray, weights: FloatArray) -> BoolArray:
+    """Flag the members without which the stack's loss rises by over a standard error.
+
+    They are tried from the last to the first, so list the slowest last.
+    """
+    errors = errors / (np.abs(errors).max() or 1)
+
+    def loss(members: BoolArray) -> FloatArray:
+        stacked = np.tensordot(stack_weights(errors[members], weights), errors[members], axes=1)
+        return np.sum(stacked**2, axis=1) * weights
+
+    kept = np.ones(len(errors), dtype=bool)
+    least = loss(kept)
+    for member in reversed(range(len(errors))):
+        others = kept & (np.arange(len(errors)) != member)
+        if others.any():
+            excess = loss(others) - least
+            kept = others if excess.mean() <= excess.std() / np.sqrt(len(weights)) else kept
+    return kept
