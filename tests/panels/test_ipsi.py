@@ -235,6 +235,14 @@ def test_thin_weights_and_certain_dropout_are_reported():
         fit(data, missing="mar", missingness_learner=LogisticRegression())
 
 
+@pytest.mark.parametrize("n_left", [0, 2])
+def test_an_arm_that_almost_all_leave_is_refused(n_left):
+    data = long_study(600, times=1)
+    data.loc[data.index[data["a"] == 1][n_left:], "y"] = np.nan
+    with pytest.raises(OverlapError, match="no counterpart with an observed outcome"):
+        fit(data, missing="mar")
+
+
 THREE = long_study(times=3)
 
 

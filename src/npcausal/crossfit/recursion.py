@@ -190,8 +190,8 @@ class _Recursion:
         sample = self.panel.at(t, "missingness")
         if not common_kinds(stays.astype(np.intp), 2, folds, self.folds.max() + 1).all():
             sample = _without_covariates(sample)
-        # Where the regression cannot tell the arms apart, double robustness needs ω to.
-        groups = self._groups(t, who if self.doubly_robust else self.panel.present(t + 1))
+        # An arm that almost all leave is merged in the regression. Only ω can show that it is lost.
+        groups = self._groups(t, who)
         request = Response(stays, groups.of_arm[sample.a], groups.labels)
         stage = self._learn("omega", t, request, sample)
         self._record("omega", t, stage)
