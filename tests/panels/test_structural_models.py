@@ -144,3 +144,18 @@ NO_TREATED_MEN = cohort().eval("drug = drug * (sex == 'F')")
 def test_refusals(function, keywords, message):
     with pytest.raises((TypeError, ValueError), match=message):
         quickly(function, **keywords)
+
+
+def test_names_from_the_data_are_never_run_as_formulas(capsys):
+    code, data = "print('ran')", cohort()
+    for function in (msm, snm):
+        with pytest.raises(ValueError, match="must also be in `x`"):
+            quickly(function, data.assign(**{code: data["pain"]}), v=code)
+    name = f"pain` + {code} + `drug"
+    keywords = parametric() | {"nsplits": 2, "calibrate": False}
+    plain, odd = (
+        msm("y", a, "pain", "visit", "id", data=data.rename(columns={"drug": a}), **keywords)
+        for a in ("drug", name)
+    )
+    assert odd[f"{name}_total"].est == plain["drug_total"].est
+    assert not capsys.readouterr().out

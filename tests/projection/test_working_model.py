@@ -92,3 +92,47 @@ def test_an_empty_cell_is_left_out_and_cannot_be_predicted():
 def test_refusals(v, new, message):
     with pytest.raises(ValueError, match=message):
         learn(v)[0].matrix(new)
+
+
+CODED = DATA.assign(code=DATA["k"].astype("category"), Sum=DATA["k"])
+
+
+@pytest.mark.parametrize(
+    ("v", "expected"),
+    [
+        ("np.where(old, age, 0)", DATA["old"] * DATA["age"]),
+        ("I(old == True)", DATA["old"]),
+        ("I(code != 2):age", (DATA["k"] != 2) * DATA["age"]),
+        ("I(code.isin([1, 3]))", DATA["k"] != 2),
+        ("I(Sum == 1)", DATA["k"] == 1),
+    ],
+)
+def test_a_formula_sees_the_columns_own_values(v, expected):
+    model, matrix = learn(v, CODED)
+    np.testing.assert_allclose(matrix[:, 1], expected)
+    np.testing.assert_allclose(model.matrix(CODED.iloc[:3])[0], matrix[:3])
+
+
+@pytest.mark.parametrize("v", ["I(k != 1):age", "I(`k`.isin(['1', 2]))", "I('M' == sex) + age"])
+def test_a_comparison_with_a_misspelt_group_is_refused(v):
+    with pytest.raises(ValueError, match="as the column has it"):
+        learn(v, DATA.assign(k=DATA["k"].astype(str).astype("category")))
+
+
+@pytest.mark.parametrize(
+    "term", ["I(age - age.mean())", "I(k >= np.median(k))", "sex:I(age / age.std())"]
+)
+def test_a_term_that_uses_other_rows_is_fitted_but_not_predicted_from(term):
+    model, _ = learn(f"bs(wt, df=3) + {term}", DATA.rename(columns={"wt.kg": "wt"}))
+    with pytest.raises(ValueError, match="depends on the other rows"):
+        model.matrix(DATA.iloc[:5])
+
+
+def test_a_column_is_not_taken_for_the_intercept():
+    with pytest.raises(ValueError, match="for its intercept"):
+        learn("Intercept + sex", DATA.assign(Intercept=DATA["age"]))
+
+
+def test_a_row_of_a_frame_is_one_point():
+    model, matrix = learn("center(age) * sex + old")
+    np.testing.assert_allclose(model.matrix(DATA.iloc[4])[0], matrix[[4]])

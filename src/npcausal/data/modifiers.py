@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import ast
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -14,55 +12,14 @@ import pandas as pd
 from npcausal._typing import Columns
 from npcausal.data.containers import Variable, as_variable
 from npcausal.data.covariates import tidied_levels
+from npcausal.data.formulas import formula_in, formula_variables
 from npcausal.data.lookup import Source
 from npcausal.data.messages import counted, in_rows, quoted
 from npcausal.data.sample import unused_label
 from npcausal.data.text import numbers_or_levels, read_numbers
 from npcausal.data.values import Levels, folded, read_levels, refuse_gaps
 
-_FORMULA_SIGNS = re.compile(r"[~+*:(`]")
-_NOT_COLUMNS = ("np", "contr", "int", "float", "str", "Treatment", "Sum", "Poly", "Helmert", "Diff")
-
-
-def formula_in(v: Columns, source: Source) -> str | None:
-    """`v` if it is a formula. A column's name is never one, whatever signs it holds."""
-    is_formula = isinstance(v, str) and _FORMULA_SIGNS.search(v) and not source.has(v)
-    return v if is_formula else None
-
-
-def formula_variables(formula: str, argument: str = "v") -> list[str]:
-    """The columns that a formula reads, in the order in which it mentions them."""
-    from formulaic import Formula, SimpleFormula
-
-    try:
-        parsed = Formula(formula)
-    except Exception as error:
-        raise ValueError(
-            f"`{argument}` is {formula!r}, which is neither a column nor a formula: "
-            f"{str(error).splitlines()[0]} Put names with spaces or symbols in backticks."
-        ) from None
-    if not isinstance(parsed, SimpleFormula):
-        raise ValueError(
-            f"`{argument}` is {formula!r}, but a formula here has only a right-hand side, as in "
-            "'~ age + sex'."
-        )
-    # formulaic's own list misses the arguments of splines, and cuts names at a dot.
-    names: list[str] = []
-    for factor in (factor for term in parsed for factor in term.factors):
-        if factor.eval_method.value == "lookup":
-            names.append(factor.expr)
-        elif factor.eval_method.value == "python":
-            names += _names_in_code(factor.expr)
-    return list(dict.fromkeys(names))
-
-
-def _names_in_code(code: str) -> list[str]:
-    """The names in a term such as ``bs(age, df=4)`` that are not functions or modules."""
-    in_backticks = re.findall(r"`([^`]*)`", code)
-    nodes = list(ast.walk(ast.parse(re.sub(r"`[^`]*`", "np", code).strip())))
-    called = [node.func for node in nodes if isinstance(node, ast.Call)]
-    names = [node.id for node in nodes if isinstance(node, ast.Name) and node not in called]
-    return in_backticks + [name for name in names if name not in _NOT_COLUMNS]
+_NOT_TEXT = "boolean", "integer", "floating"
 
 
 def look_up_modifiers(v: Columns, source: Source) -> tuple[Variable, str | None]:
@@ -70,7 +27,7 @@ def look_up_modifiers(v: Columns, source: Source) -> tuple[Variable, str | None]
     formula = formula_in(v, source)
     if formula is None:
         return source.read(v, "v"), None
-    columns = [source.read(name, "v") for name in formula_variables(formula)]
+    columns = [source.read(name, "v") for name in formula_variables(formula, source.has)]
     if not columns:
         return Variable("v", pd.DataFrame(), named=True), formula
     return replace(columns[0], frame=pd.concat([c.frame for c in columns], axis=1)), formula
@@ -126,27 +83,34 @@ class Schema:
     names: tuple[str, ...]
     levels: Mapping[str, tuple[str, ...]]  # of the columns that are groups
     named: bool
+    values: Mapping[str, tuple[Any, ...]]  # of the groups that are booleans or numbers
 
     @classmethod
     def of(cls, given: Variable, notes: list[str]) -> Schema:
         names = tuple(given.name_of(position) for position in range(given.frame.shape[1]))
         if len(set(names)) < len(names):
             raise ValueError(f"`{given.argument}` repeats a name among {quoted(names)}. Rename it.")
-        levels = {}
+        levels, values = {}, {}
         for position, (name, (_, column)) in enumerate(
             zip(names, given.frame.items(), strict=True)
         ):
             title = given.title_of(position)
             if isinstance(column.dtype, pd.CategoricalDtype):
-                levels[name] = tuple(read_levels(column, title).labels)
+                groups = read_levels(column, title)
+                levels[name] = tuple(groups.labels)
+                if column.cat.categories.inferred_type in _NOT_TEXT:
+                    values[name] = tuple(groups.values)
             elif pd.api.types.infer_dtype(column) == "boolean":
                 levels[name] = tuple(sorted(read_levels(column, title).labels))
+                values[name] = tuple(label == "True" for label in levels[name])
             elif isinstance(read := numbers_or_levels(column, title, codes=True), Levels):
                 levels[name] = tuple(tidied_levels(read, name, notes).labels)
-        return cls(names, levels, given.named)
+        return cls(names, levels, given.named, values)
 
     def find(self, new: Columns) -> Variable:
         """This schema's columns among new values: by name if both have names, else by position."""
+        if isinstance(new, pd.Series) and set(self.names) <= set(new.index):
+            new = dict(new.items())  # a frame's row
         given = as_variable(_with_rows(new), "v")
         if not len(given):
             raise ValueError("`v` has no rows. Give at least one point to predict at.")
@@ -177,6 +141,13 @@ class Schema:
                 hint = " Or give the gaps a group of their own."
                 refuse_gaps(np.asarray(pd.isna(columns[name])), index, title, hint)
         return pd.DataFrame(columns, index=index, copy=True)
+
+    def with_values(self, cleaned: pd.DataFrame) -> pd.DataFrame:
+        """Groups under their own values, for formulas: the label "False" would count as true."""
+        frame = cleaned.copy(deep=False)
+        for name, values in self.values.items():
+            frame[name] = cleaned[name].array.rename_categories(list(values))
+        return frame
 
 
 def _with_rows(new: Columns) -> Columns:

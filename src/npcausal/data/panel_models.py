@@ -12,9 +12,9 @@ import pandas as pd
 from npcausal._typing import FloatArray, IntArray
 from npcausal.data.arms import arm_key
 from npcausal.data.containers import Variable
+from npcausal.data.formulas import formula_in, formula_variables, main_effects
 from npcausal.data.lookup import Source
 from npcausal.data.messages import quoted
-from npcausal.data.modifiers import formula_in, formula_variables
 from npcausal.data.panel import Panel
 from npcausal.data.regimes import Regimes
 from npcausal.data.working_model import WorkingModel
@@ -23,7 +23,7 @@ MAX_BLIP_TERMS = 64
 
 
 def regime_model(
-    v: Any, panel: Panel, regimes: Regimes, keys: Collection[Any], notes: list[str]
+    v: Any, data: Any, panel: Panel, regimes: Regimes, keys: Collection[Any], notes: list[str]
 ) -> tuple[WorkingModel, FloatArray]:
     """The model, and its terms as subjects × regimes × terms. `keys` name the regimes."""
     numbered = all(isinstance(key, Real) for key in keys)
@@ -32,12 +32,13 @@ def regime_model(
     described, default = ({}, ["regime"]) if sequences is None else _summaries(sequences, panel)
     by_regime = pd.DataFrame(described | {"regime": regime})
     baseline = panel.as_given(0).iloc[:, : panel.x_trt.frame.shape[1]].rename(columns=str)
-    if v is None:
-        v = "~ " + " + ".join(f"`{name}`" for name in default)
     hint = "A baseline covariate must also be in `x`."
     if sequences is None:
         hint += " Regimes that are not fixed sequences are described only by `regime`, their key."
-    names, formula = _variables(v, [*by_regime, *baseline], hint)
+    if v is None:
+        names, formula = default, main_effects(default)
+    else:
+        names, formula = _variables(v, data, [*by_regime, *baseline], hint)
     if twice := [name for name in names if name in by_regime and name in baseline]:
         raise ValueError(
             f"{quoted(twice)} is both a covariate and a description of the regimes. "
@@ -66,11 +67,13 @@ def regime_model(
     return model, terms
 
 
-def blip_model(v: Any, panel: Panel, notes: list[str]) -> tuple[WorkingModel, FloatArray]:
+def blip_model(
+    v: Any, data: Any, panel: Panel, notes: list[str]
+) -> tuple[WorkingModel, FloatArray]:
     """The model, and its terms as subjects × times × terms, which are zero after dropout."""
     available = list(map(str, panel.as_given(0)))
     hint = "An effect modifier must also be in `x`."
-    names, formula = _variables("~ 1" if v is None else v, available, hint)
+    names, formula = _variables("~ 1" if v is None else v, data, available, hint)
     frames = [panel.as_given(t).rename(columns=str)[names] for t in range(len(panel.times))]
     if early := [name for name in names if "_lag" in name and frames[0][name].isna().all()]:
         raise ValueError(
@@ -104,12 +107,11 @@ def read_regime_weights(weights: Any, keys: Collection[Any]) -> FloatArray:
     return np.array(values, dtype=float) / float(sum(values))
 
 
-def _variables(v: Any, available: list[str], hint: str) -> tuple[list[str], str | None]:
+def _variables(v: Any, data: Any, available: list[str], hint: str) -> tuple[list[str], str | None]:
     """The names that `v` lists or uses in a formula, and that formula."""
-    formula = formula_in(
-        "~ 1" if isinstance(v, str) and v == "1" else v, Source(dict.fromkeys(available))
-    )
-    names = formula_variables(formula) if formula else [v] if isinstance(v, str) else v
+    usable = Source(dict.fromkeys(available))
+    formula = formula_in("~ 1" if isinstance(v, str) and v == "1" else v, usable, Source(data))
+    names = formula_variables(formula, usable.has) if formula else [v] if isinstance(v, str) else v
     if not (isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)):
         raise TypeError(
             f"`v` must be a formula or names among {quoted(available, limit=12)}, not values. "

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +11,16 @@ import pandas as pd
 from npcausal._roots import gram_root
 from npcausal._typing import Columns, FloatArray, IntArray
 from npcausal.data.containers import MAX_CELLS, Variable
+from npcausal.data.formulas import (
+    INTERCEPT,
+    formula_terms,
+    refuse_misread_columns,
+    term_using_other_rows,
+)
 from npcausal.data.messages import in_rows, quoted
 from npcausal.data.modifiers import Schema
 
 MAX_TERMS = 200
-INTERCEPT = "Intercept"
 # A term repeats the earlier ones if they leave less than this share of its length.
 _ALIASED = 1e-9
 
@@ -35,17 +38,23 @@ class WorkingModel:
     names: tuple[str, ...]
     kept: IntArray  # the terms that do not repeat earlier ones
     aliases: FloatArray  # kept terms × all terms: how the fitted rows build each from the kept
+    unrepeatable: str | None  # a term that new rows would define differently
 
     @classmethod
     def learn(
-        cls, given: Variable, formula: str | None, notes: list[str]
+        cls, given: Variable, formula: Any, notes: list[str]
     ) -> tuple[WorkingModel, FloatArray]:
         """The model, and its matrix on the given rows. A formula's columns must be named."""
         schema = Schema.of(given, notes)
         frame = schema.clean(given)
         _refuse_too_many(max(map(len, schema.levels.values()), default=1), len(frame))
-        matrix, names, spec = _terms(frame, formula)
+        matrix, names, spec = _terms(frame, formula, schema)
         _refuse_too_many(len(names), len(frame))
+        unrepeatable = None
+        if spec is not None:
+            frame = schema.with_values(frame)
+            refuse_misread_columns(spec, frame)
+            unrepeatable = term_using_other_rows(spec, frame, matrix)
         kept = _independent_columns(matrix)
         if not len(kept):
             raise ValueError(f"The model {formula!r} has no term that is not zero. Add one.")
@@ -56,12 +65,19 @@ class WorkingModel:
             aliases[:, dropped] = solution / lengths[:, None]
             left_out = quoted([names[at] for at in dropped])
             notes.append(f"Terms that the earlier ones determine are left out: {left_out}.")
-        return cls(schema, spec, tuple(names[at] for at in kept), kept, aliases), matrix[:, kept]
+        model = cls(schema, spec, tuple(names[at] for at in kept), kept, aliases, unrepeatable)
+        return model, matrix[:, kept]
 
     def matrix(self, new: Columns) -> tuple[FloatArray, pd.DataFrame]:
         """The terms at new values, and those values as they were read."""
+        if self.unrepeatable is not None:
+            raise ValueError(
+                f"The term {self.unrepeatable!r} depends on the other rows, so it would mean "
+                "something else at new values. Refit with the number written out, as in "
+                "I(age - 50), or with center() or scale(), which remember theirs."
+            )
         frame = self.schema.clean(self.schema.find(new))
-        full = _terms(frame, self.spec)[0]
+        full = _terms(frame, self.spec, self.schema)[0]
         matrix = full[:, self.kept]
         slack = 1e-6 * (np.abs(matrix) @ np.abs(self.aliases) + 1e-3)
         if (unknown := (np.abs(matrix @ self.aliases - full) > slack).any(axis=1)).any():
@@ -72,9 +88,9 @@ class WorkingModel:
         return matrix, frame
 
 
-def _terms(frame: pd.DataFrame, formula: Any) -> tuple[FloatArray, list[str], Any]:
+def _terms(frame: pd.DataFrame, formula: Any, schema: Schema) -> tuple[FloatArray, list[str], Any]:
     if formula is not None:
-        return _formula_terms(frame, formula)
+        return formula_terms(schema.with_values(frame), formula)
     lone_groups = frame.shape[1] == 1 and frame.dtypes.iloc[0] == "category"
     terms: list[tuple[str, Any]] = [] if lone_groups else [(INTERCEPT, np.ones(len(frame)))]
     for name, column in frame.items():
@@ -87,32 +103,6 @@ def _terms(frame: pd.DataFrame, formula: Any) -> tuple[FloatArray, list[str], An
     if len(set(names)) < len(names):
         raise ValueError(f"Two terms share a name among {quoted(names)}. Rename that column.")
     return np.column_stack([values for _, values in terms]).astype(float), names, None
-
-
-def _formula_terms(frame: pd.DataFrame, formula: Any) -> tuple[FloatArray, list[str], Any]:
-    """`formula` is text when fitting, and formulaic's record of that fit afterwards."""
-    from formulaic import model_matrix
-    from formulaic.errors import DataMismatchWarning
-
-    text = formula if isinstance(formula, str) else str(formula.formula)
-    keywords = {"na_action": "ignore"} if isinstance(formula, str) else {}
-    try:
-        with warnings.catch_warnings(), np.errstate(all="ignore"):
-            # An unseen level would otherwise count as the first one.
-            warnings.simplefilter("error", DataMismatchWarning)
-            table = model_matrix(formula, frame.reset_index(drop=True), context={}, **keywords)
-        matrix = table.to_numpy(dtype=float)
-    except Exception as error:
-        raise ValueError(f"The formula {text!r} cannot be evaluated on `v`. {error}") from error
-    # Numbers are read as floats, but C(k) should name its groups as they were given.
-    names = [re.sub(r"(\[(?:T\.)?-?\d+)\.0\]", r"\1]", str(name)) for name in table.columns]
-    if (faulty := ~np.isfinite(matrix)).any():
-        term = int(faulty.any(axis=0).argmax())
-        raise ValueError(
-            f"The term {names[term]!r} is not a finite number "
-            f"{in_rows(faulty[:, term], frame.index)}. Change the formula, or drop those rows."
-        )
-    return matrix, names, table.model_spec
 
 
 def _independent_columns(matrix: FloatArray) -> IntArray:

@@ -10,10 +10,10 @@ from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import OverlapError
 from npcausal.crossfit.recursion import cross_fit_backwards
 from npcausal.crossfit.regime_support import FEWEST_FOLLOWERS, check_followers, check_support
+from npcausal.data.formulas import INTERCEPT
 from npcausal.data.panel import Panel
 from npcausal.data.panel_models import read_regime_weights, regime_model
 from npcausal.data.regimes import MAX_REGIMES, read_regimes
-from npcausal.data.working_model import INTERCEPT
 from npcausal.estimators.shared import panel_from, shared_keywords
 from npcausal.inference.links import checked_link
 from npcausal.inference.projection import project, refuse_lone_units
@@ -103,7 +103,7 @@ def msm(
         regimes, regime_weights = _common_sequences(panel, notes)
     plans, shares = read_regimes(regimes, panel), read_regime_weights(regime_weights, regimes)
     check_followers(plans, panel, settings)
-    model, design = regime_model(v, panel, plans, regimes, notes)
+    model, design = regime_model(v, settings.data, panel, plans, regimes, notes)
     units = panel.subjects.units
     followed = design * plans.followers(panel)[:, :, None]
     refuse_lone_units(followed, units, model.names, " among those who follow the regimes")

@@ -9,13 +9,13 @@ import pandas as pd
 from scipy.linalg import eigh
 
 from npcausal._typing import Columns, FloatArray
-from npcausal._weights import effective_size
+from npcausal._weights import effective_sizes
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import report_overlap
 from npcausal.crossfit.recursion import BackwardFit, cross_fit_backwards
+from npcausal.data.formulas import INTERCEPT
 from npcausal.data.panel import Panel
 from npcausal.data.panel_models import blip_model
-from npcausal.data.working_model import INTERCEPT
 from npcausal.estimators.shared import panel_from, shared_keywords
 from npcausal.inference.coefficients import Coefficients, Reliance
 from npcausal.inference.projection import refuse_lone_units, whitening
@@ -91,7 +91,7 @@ def snm(
             'the study, under missing="mar". Leave it out.'
         )
     panel = panel_from(arguments, settings, caller="snm", x_name="x", history=history)
-    subjects, (model, terms) = panel.subjects, blip_model(v, panel, notes)
+    subjects, (model, terms) = panel.subjects, blip_model(v, settings.data, panel, notes)
     varies = np.array([np.ptp(a_t[panel.present(t)]) > 0 for t, a_t in enumerate(panel.a.T)])
     if not varies.any():
         raise ValueError(
@@ -153,14 +153,13 @@ def _coefficients(
 ) -> tuple[Coefficients, FloatArray]:
     """The coefficients, with t intervals where few units carry them, and the number that do."""
     units, (_, loadings, _) = panel.subjects.units, estimand.solve(panel, fitted.steps)
-    rows = (loadings * units.weights[:, None, None]).reshape(-1, len(estimand.names))
+    loadings = loadings * units.weights[:, None, None]
+    rows = loadings.reshape(-1, len(estimand.names))
     reliance = Reliance.of(rows, np.repeat(units.codes, len(panel.times)))
     df = reliance.df(np.eye(len(estimand.names)))
     estimates = {
         name: replace(each, expansion=replace(each.expansion, most_df=float(limit)))
         for (name, each), limit in zip(fitted.estimates.items(), df, strict=True)
     }
-    parts = np.square(loadings * units.weights[:, None, None]).sum(axis=1)
-    return Coefficients(estimates, "identity", reliance), np.apply_along_axis(
-        effective_size, 0, parts
-    )
+    ess = effective_sizes(np.square(loadings).sum(axis=1))
+    return Coefficients(estimates, "identity", reliance), ess
