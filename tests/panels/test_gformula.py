@@ -165,3 +165,37 @@ def test_few_effective_followers_draw_a_warning():
 def test_a_faulty_regime_is_refused_by_name(regimes, message):
     with pytest.raises((TypeError, ValueError), match=message):
         quickly(gformula, regimes=regimes)
+
+
+def test_a_rule_for_one_subject_need_not_use_if():
+    regimes = {
+        "int": lambda h: int(h.sex == "F"),
+        "dict": lambda h: {"F": 1, "M": 0}[h.sex],
+        "text": lambda h: h.sex.startswith("F"),
+        "column": lambda h: h["sex"] == "F",
+    }
+    assert (quickly(gformula, regimes=regimes).res["est"].iloc[-3:] == 0).all()
+
+
+def test_true_is_the_treated_arm_also_when_that_is_zero():
+    regimes = {"true": lambda h: h["pain"] > 0, "arm": lambda h: np.where(h["pain"] > 0, 0, 1)}
+    assert quickly(gformula, regimes=regimes, treated=0).effect.est == 0
+
+
+def test_a_rule_that_never_varies_draws_a_note():
+    regimes = {"typo": lambda h: h["sex"] == "f", "women": lambda h: h["sex"] == "F", "never": 0}
+    (note,) = (each for each in quickly(gformula, regimes=regimes).notes if "throughout" in each)
+    assert "'typo' gives '0' to everyone" in note
+
+
+def test_the_order_of_three_arms_does_not_matter_to_the_history():
+    rng, n = np.random.default_rng(0), 600
+    x, a = rng.normal(size=(n, 2)), rng.integers(3, size=(n, 2))
+    y = (4 * (a == 1) + x).sum(axis=1) + rng.normal(size=n)
+    long = x.ravel(), np.tile([1, 2], n), np.repeat(range(n), 2)
+    keywords = parametric() | {"folds": np.arange(n) % 2, "calibrate": False}
+    first, second = (
+        gformula(y, labels[a].ravel(), *long, regimes={"best": labels[1]}, **keywords).res
+        for labels in (np.array(list("abc")), np.array(list("bac")))
+    )
+    assert_frame_equal(first, second, rtol=1e-4)

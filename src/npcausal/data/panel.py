@@ -93,11 +93,14 @@ class Panel:
         def values(column: pd.Series, lag: int) -> pd.Series:
             return column.iloc[self.rows[who, t - lag]].set_axis(index)
 
+        def treatment(lag: int) -> pd.Series:
+            codes, n_arms = self.a[who, t - lag], len(self.subjects.arms)
+            # Positions among more than two arms are not amounts.
+            taken = codes if n_arms == 2 else pd.Categorical(codes, range(n_arms))
+            return pd.Series(taken, index, name=f"{self.treatment_name}_lag{lag}")
+
         current: list[pd.Series] = []
-        earlier = [
-            pd.Series(self.a[who, t - lag], index, name=f"{self.treatment_name}_lag{lag}")
-            for lag in lags
-        ]
+        earlier = [treatment(lag) for lag in lags]
         for source in sources:
             for position, (name, column) in enumerate(source.frame.items()):
                 later = values(column, 0).rename(name if source.named else source.name_of(position))

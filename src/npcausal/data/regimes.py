@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, partial
@@ -19,6 +20,8 @@ from npcausal.data.values import label_of
 MAX_REGIMES = 64
 _SUM_TOLERANCE = 0.002  # thirds written as 0.333 pass
 _SEQUENCES = list, tuple, np.ndarray, pd.Series, range
+# What `if`, `int`, `math` and a dict say when they are given a whole column.
+_WANTS_ONE_VALUE = re.compile("truth value|series", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +68,15 @@ def read_regimes(regimes: Any, panel: Panel) -> Regimes:
             else:
                 rows, decision = pd.RangeIndex(1), plan[t]
             chances[t][who, :, position] = reader.chances(decision, rows, title)
-    return Regimes(names, tuple(chances), tuple(dict.fromkeys(reader.notes)))
+    notes = [*dict.fromkeys(reader.notes)]
+    for position, (name, plan) in enumerate(zip(names, regimes.values(), strict=True)):
+        given = np.any([each[:, :, position].any(axis=0) for each in chances], axis=0)
+        if callable(plan) and given.sum() == 1:  # as after comparing the text "1" with 1
+            notes.append(
+                f"The rule {name!r} gives {reader.arms[given.argmax()]!r} to everyone throughout. "
+                "If it should not, check the values that it compares with, and their types."
+            )
+    return Regimes(names, tuple(chances), tuple(notes))
 
 
 def _by_time(name: str, plan: Any, panel: Panel) -> list[Any]:
@@ -81,12 +92,12 @@ def _by_time(name: str, plan: Any, panel: Panel) -> list[Any]:
 
 
 def _decide(rule: Callable[[Any], Any], history: pd.DataFrame, title: str) -> Any:
-    """Call a rule on everyone at once or, if it is written with `if`, on one subject at a time."""
+    """Call a rule on everyone at once or, if it needs single values, on one subject at a time."""
     try:
         try:
             return rule(history.copy())
-        except ValueError as error:
-            if "truth value" not in str(error):
+        except (ValueError, TypeError, AttributeError) as error:
+            if not _WANTS_ONE_VALUE.search(str(error)):
                 raise
         decisions = [rule(row) for _, row in history.astype(object).iterrows()]
     except Exception as error:
@@ -110,17 +121,18 @@ class _Reader:
         if isinstance(decision, Mapping | pd.DataFrame):
             return self._by_arm(decision, rows, title)
         values = _per_row(decision, rows, title)
-        if values.dtype.kind in "biuf" and set(map(arm_key, self.arms)) == {0.0, 1.0}:
-            if values.between(0, 1).all():
-                return self._by_arm({1: values}, rows, title)
-        elif values.dtype.kind == "b":
+        if values.dtype.kind == "b" and set(self.arms) != {"False", "True"}:
             if len(self.arms) > 2:
                 raise ValueError(
                     f"{title} gives True or False, but there are {len(self.arms)} arms. "
                     f"Give one of {quoted(self.arms, limit=20)}, as with numpy.where."
                 )
-            self.notes.append(f"In a regime, True means {self.arms[1]!r}.")
+            if self.arms != ("0", "1"):
+                self.notes.append(f"In a regime, True means {self.arms[1]!r}.")
             return np.eye(2)[values.to_numpy(dtype=np.intp)]
+        are_chances = values.dtype.kind in "biuf" and values.between(0, 1).all()
+        if are_chances and set(map(arm_key, self.arms)) == {0.0, 1.0}:
+            return self._by_arm({1: values}, rows, title)
         codes, labels = pd.factorize(values)
         return np.eye(len(self.arms))[[self._position(label, title) for label in labels]][codes]
 
