@@ -86,6 +86,25 @@ def test_unbiased_and_covering_where_the_influence_function_vanishes(estimate, t
     assert np.mean([each.se for each in effects]) < 2.2 * np.std(errors)
 
 
+def test_weak_dependence_is_not_lost_inside_the_cells():
+    truth, effects = -np.log(1 - 0.35**2) / 2, []
+    for seed in range(40):
+        x, noise = np.random.default_rng(seed).normal(size=(2, 300))
+        effects.append(mutual_information(x, 0.35 * x + np.sqrt(1 - 0.35**2) * noise).effect)
+    assert sum(each.ci()[1] < truth for each in effects) <= 2
+
+
+def test_many_small_groups_against_a_measurement():
+    means, grid = np.linspace(-2, 2, 40), np.linspace(-9, 9, 2001)
+    mixture = stats.norm.pdf(grid[:, None], means).mean(axis=1)
+    truth = np.trapezoid(-mixture * np.log(mixture), grid) - stats.norm.entropy()
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        group = rng.integers(40, size=800)
+        fit = mutual_information(pd.Categorical(group), rng.normal(means[group]))
+        assert fit.effect.ci()[0] < truth < fit.effect.ci()[1]
+
+
 def test_labels_against_a_measurement():
     rng = np.random.default_rng(0)
     group = rng.integers(3, size=2000)

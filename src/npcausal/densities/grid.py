@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy.special import digamma, hyperu
+from scipy.special import digamma, hyperu, ndtri
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal._weights import effective_size
@@ -46,6 +46,18 @@ class Grid:
                 depth = max(int(halvings * len(each.continuous) / dimension + 0.25), 2)
                 cells[each.argument] = halve(matrix[:, each.continuous], depth)
         return cls(cells)
+
+    @property
+    def visible_share(self) -> float:
+        """The share of a weak normal dependence between the arguments that their cells show.
+
+        For each it is the variance of a standard normal's means in that many cells of equal count.
+        """
+        share = 1.0
+        for count in (len(cells) - 1 for cells in self.cells.values()):
+            heights = np.exp(-(ndtri(np.linspace(0, 1, count + 1)) ** 2) / 2) / np.sqrt(2 * np.pi)
+            share *= count * np.square(np.diff(heights)).sum()
+        return share
 
     def size(self, block: Block) -> int:
         """The number of the block's cells, with those outside the data's range."""

@@ -101,9 +101,14 @@ class EntropiesOnGrid(Entropies):
                 within += sign * (loss - _missed_shape(block, table, loss, means, s))
                 noise += sign * own_noise
         within = within.with_extra_variance((noise / 2) ** 2)
+        counted = (between + unseen).with_extra_variance(floor + unseen**2)
         if len(self.terms) > 1:  # cells can only hide mutual information, never add to it
-            within = _shrunk(within, max(_evidence(within, beyond=1), self._joint_misfit(means)))
-        estimate = (between + unseen + within).with_extra_variance(floor + unseen**2)
+            signs = _evidence(within, beyond=1), _evidence(counted, beyond=3)
+            kept = max(*signs, self._joint_misfit(means))
+            # Dependence too weak for the learner still has its usual share inside the cells.
+            hidden = (1 - kept) * (1 / self.grid.visible_share - 1)
+            counted, within = (1 + hidden) * counted, _shrunk(within, kept)
+        estimate = counted + within
         return {self.name: estimate.with_plugin(means["psi"].plugin)}
 
     def _joint_misfit(self, means: Mapping[str, Estimate]) -> float:
