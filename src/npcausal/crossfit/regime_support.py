@@ -7,7 +7,7 @@ import pandas as pd
 
 from npcausal._typing import BoolArray, FloatArray
 from npcausal._warnings import warn
-from npcausal._weights import effective_size
+from npcausal._weights import FEWEST_EFFECTIVE, effective_sizes
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import OverlapError, OverlapWarning, report_overlap, unsupported
 from npcausal.crossfit.recursion import BackwardFit
@@ -16,9 +16,8 @@ from npcausal.data.panel import Panel
 from npcausal.data.regimes import Regimes
 from npcausal.influence.gformula import RegimeMeans
 
-# With fewer followers than the first figure, an estimate is the regressions' guess. With fewer
-# effective ones than the second, a weighted mean is far from normal.
-FEWEST_FOLLOWERS, _FEWEST_EFFECTIVE = 10, 30
+# With fewer followers than this, an estimate is the regressions' guess.
+FEWEST_FOLLOWERS = 10
 _REMEDY = (
     "Choose regimes closer to what was done, such as a rule that allows for those subjects, or "
     "use ipsi, which needs no positivity."
@@ -71,7 +70,7 @@ def check_support(
     support = pd.DataFrame(
         {
             "followers": regimes.followers(panel).sum(axis=0),
-            "ess": _effective(weights[-1]),
+            "ess": effective_sizes(weights[-1]),
             "mean_weight": weights[-1].mean(axis=0),
             "unsupported": 1 - np.prod(1 - lacking.sum(axis=1), axis=0),
         },
@@ -81,7 +80,7 @@ def check_support(
     titles = [f"the regime {name!r}" for name in regimes.names]
     if mixture is not None:
         titles, lacking, shares = ["the regimes"], lacking @ mixture[:, None], [shares @ mixture]
-        ess = _effective(weights[-1] @ mixture[:, None])
+        ess = effective_sizes(weights[-1] @ mixture[:, None])
 
     findings = []
     for title, share, by_time_and_arm in zip(
@@ -95,7 +94,7 @@ def check_support(
         )
         findings.append((share, finding, _REMEDY))
     notes = report_overlap(findings, options, see="fit.diagnostics.support")
-    fewest = min(_FEWEST_EFFECTIVE, len(panel) / 8)
+    fewest = min(FEWEST_EFFECTIVE, len(panel) / 8)
     if thin := [f"{n:.0f} for {title}" for title, n in zip(titles, ess, strict=True) if n < fewest]:
         notes.append(
             f"The weights leave few effective subjects ({listed(thin)}), so intervals may be too "
@@ -103,10 +102,6 @@ def check_support(
         )
         warn(f"{notes[-1]} See fit.diagnostics.support.", OverlapWarning)
     return support, notes
-
-
-def _effective(weights: FloatArray) -> FloatArray:
-    return np.apply_along_axis(effective_size, 0, weights)
 
 
 def _lacking(

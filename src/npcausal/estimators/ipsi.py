@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from npcausal._typing import Columns, FloatArray
 from npcausal._warnings import warn
+from npcausal._weights import FEWEST_EFFECTIVE, effective_sizes
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import OverlapWarning
 from npcausal.crossfit.recursion import cross_fit_backwards
@@ -17,8 +18,6 @@ from npcausal.influence.ipsi import IncrementalEffects
 from npcausal.results.incremental_fit import IncrementalFit
 
 MAX_INCREMENTS, LARGEST_INCREMENT = 1000, 1e6
-# With fewer effective subjects than this, a weighted mean is far from normal.
-_FEWEST_EFFECTIVE = 30
 
 
 @shared_keywords(without=("instrument_learner", "density_learner"))
@@ -101,7 +100,7 @@ def ipsi(
     estimand = IncrementalEffects(Increments.of(delta))
     fitted = cross_fit_backwards(estimand, panel, settings)
     weights = estimand.final_weights(panel, fitted.steps) * panel.subjects.weights[:, None]
-    ess = 1 / np.square(weights / weights.sum(axis=0)).sum(axis=0)
+    ess = effective_sizes(weights)
     notes = [*fitted.notes, *_remarks(panel.subjects.arms, delta, ess, len(panel))]
     return IncrementalFit(fitted, panel, delta, ess, settings.ci_level, notes)
 
@@ -133,7 +132,7 @@ def _read_increments(delta_seq: ArrayLike | None) -> FloatArray:
 def _remarks(arms: tuple[str, ...], delta: FloatArray, ess: FloatArray, n: int) -> Iterator[str]:
     if arms != ("0", "1"):
         yield f"The increments multiply the odds of {arms[1]!r} against {arms[0]!r}."
-    if (thin := ess < min(_FEWEST_EFFECTIVE, n / 4)).any():
+    if (thin := ess < min(FEWEST_EFFECTIVE, n / 4)).any():
         finding = (
             f"At {thin.sum()} of {len(delta)} increments the weights leave few effective subjects "
             f"({ess.min():.0f} at {delta[ess.argmin()]:.4g}), so the band may be too narrow there."
