@@ -52,6 +52,14 @@ BASELINE = fit(DATA)
 LEAVERS = (DATA["time"] == 2) & (DATA["id"] % 5 == 0)
 
 
+def test_plugin_averages_the_regressions_under_the_shifted_propensity():
+    single = fit(long_study(times=1), delta_seq=[1, 3])
+    nuis = single.nuis
+    pi, (m0, m1) = nuis.filter(like="pi").iloc[:, -1], nuis.filter(like="mu").to_numpy().T
+    shifted = 3 * pi / (3 * pi + 1 - pi)
+    assert single.plugin["E{Y(delta=3)}"] == pytest.approx((m0 + shifted * (m1 - m0)).mean())
+
+
 def test_default_learners_recover_a_known_curve_despite_dropout():
     data, rng = long_study(2500), np.random.default_rng(1)
     leaves = rng.random(len(data)) < expit(data["x"].shift(fill_value=0) - 1.5)

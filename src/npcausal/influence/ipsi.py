@@ -46,12 +46,20 @@ class IncrementalEffects:
         u = np.nan_to_num(panel.subjects.y)[:, None]
         for t in reversed(range(len(steps))):
             u = self._earlier_score(panel, t, steps[t], u)
-        names = (f"E{{Y(delta={label})}}" for label in self.increments.labels)
-        return dict(zip(names, u.T, strict=True))
+        return self._named(u)
+
+    def plugin(self, panel: Panel, steps: Sequence[Step]) -> dict[str, FloatArray]:
+        """R_1."""
+        m0, m1 = (self.increments.interpolate(steps[0].m[:, arm]) for arm in (0, 1))
+        return self._named(_shifted_mean(self.increments.values, steps[0].pi, m0, m1))
 
     def final_weights(self, panel: Panel, steps: Sequence[Step]) -> FloatArray:
         """The weight of each outcome in the score, as subjects × increments."""
         return reduce(np.multiply, (self._weight(panel, *each) for each in enumerate(steps)))
+
+    def _named(self, by_increment: FloatArray) -> dict[str, FloatArray]:
+        names = (f"E{{Y(delta={label})}}" for label in self.increments.labels)
+        return dict(zip(names, by_increment.T, strict=True))
 
     def _earlier_score(self, panel: Panel, t: int, step: Step, later: FloatArray) -> FloatArray:
         """U_t, from U_{t+1}."""
