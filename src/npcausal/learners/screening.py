@@ -6,6 +6,7 @@ from npcausal._subsample import some_rows
 from npcausal._typing import FloatArray, IntArray
 
 _SCREENING_ROWS = 20_000
+_CELLS_PER_BLOCK = 40_000
 
 
 def marginal_relevance(x: FloatArray, targets: FloatArray, weights: FloatArray) -> FloatArray:
@@ -14,13 +15,27 @@ def marginal_relevance(x: FloatArray, targets: FloatArray, weights: FloatArray) 
     x, targets, weights = x[rows], targets[rows], weights[rows]
     shares = weights / weights.sum()
     centred = (targets - shares @ targets) * shares[:, None]
-    trend = x / np.sqrt(4 + x * x)
-    trend -= shares @ trend
-    trend /= np.sqrt(shares @ trend**2) + 1e-9
-    bend = trend**2
-    bend -= 1 + trend * (shares @ (bend * trend))
-    bend /= np.sqrt(shares @ bend**2) + 1e-3
-    return np.sum((trend.T @ centred) ** 2 + (bend.T @ centred) ** 2, axis=1)
+    # Wide data go a few columns at a time, which then stay in the cache.
+    width = max(_CELLS_PER_BLOCK // len(x), 8)
+    blocks = (x[:, start : start + width] for start in range(0, max(x.shape[1], 1), width))
+    return np.concatenate([_explained(np.array(b.T, order="C"), shares, centred) for b in blocks])
+
+
+def _explained(trend: FloatArray, shares: FloatArray, centred: FloatArray) -> FloatArray:
+    """`trend` starts as columns × rows, and is overwritten."""
+    scratch = np.square(trend)
+    scratch += 4
+    trend /= np.sqrt(scratch, out=scratch)
+    trend -= (trend @ shares)[:, None]
+    bend = np.square(trend)
+    scale = np.sqrt(bend @ shares) + 1e-9
+    trend *= (1 / scale)[:, None]
+    bend *= (1 / scale**2)[:, None]
+    skew = np.multiply(bend, trend, out=scratch) @ shares
+    bend -= np.multiply(trend, skew[:, None], out=scratch)
+    bend -= 1
+    bend_scale = np.sqrt(np.square(bend, out=scratch) @ shares) + 1e-3
+    return np.sum((trend @ centred) ** 2 + (bend @ centred / bend_scale[:, None]) ** 2, axis=1)
 
 
 def leading_columns(
