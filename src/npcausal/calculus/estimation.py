@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, get_args
+from typing import Any, Unpack, get_args
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from npcausal.data.known_propensity import read_known_propensity
 from npcausal.data.read import check_missing
 from npcausal.data.sample import Sample
 from npcausal.data.table import Table
-from npcausal.estimators.shared import shared_keywords
+from npcausal.estimators.keywords import ExpressionKeywords, shared_keywords
 from npcausal.inference.estimate import Estimate
 from npcausal.influence.protocol import Propensity, Role
 from npcausal.results.fit import Fit
@@ -74,13 +74,13 @@ def influence_function(estimand: Expression | Mapping[str, Expression]) -> Influ
     return InfluenceFunction.of(derive(nodes), nodes)
 
 
-@shared_keywords(without=("reference", "treated"))
+@shared_keywords
 def estimate(
     estimand: Expression | Mapping[str, Expression],
     data: Any = None,
     *,
     discrete: bool | None = None,
-    **options: Any,
+    **options: Unpack[ExpressionKeywords],
 ) -> DerivedFit:
     """Estimate any smooth function of means, conditional means and densities.
 

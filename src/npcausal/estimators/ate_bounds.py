@@ -1,13 +1,13 @@
 """Bounds on average effects under hidden confounding."""
 
-from typing import Any
+from typing import Any, Unpack
 
 from npcausal._typing import Columns
 from npcausal.crossfit.engine import Method
 from npcausal.crossfit.options import Options
 from npcausal.data.gamma import read_gamma
 from npcausal.estimators.effects import ATE_TITLE, ate
-from npcausal.estimators.shared import shared_keywords
+from npcausal.estimators.keywords import ArmKeywords, shared_keywords
 from npcausal.inference.bounds import Bounds
 from npcausal.inference.estimate import Estimate
 from npcausal.results.effect_fit import EffectFit
@@ -15,7 +15,7 @@ from npcausal.results.report import Printable
 from npcausal.results.sensitivity_fit import SensitivityFit
 
 
-@shared_keywords(without=("instrument_learner", "density_learner"))
+@shared_keywords
 def ate_bounds(
     y: Columns | EffectFit,
     a: Columns = None,
@@ -23,7 +23,7 @@ def ate_bounds(
     gamma: Any = None,
     *,
     method: Method | None = None,
-    **options: Any,
+    **options: Unpack[ArmKeywords],
 ) -> SensitivityFit:
     """Bound average effects when the arms may differ in ways that `x` does not record.
 
@@ -68,19 +68,18 @@ def ate_bounds(
     >>> low < 2 < fit.effect.ci()[0]
     True
     """
-    if method is not None:
-        options["method"] = method
+    given: dict[str, Any] = {**options} if method is None else {**options, "method": method}
     if not isinstance(y, Printable | Estimate | Bounds):
         if a is None:
             raise TypeError("ate_bounds() needs y, a, x and gamma, or an ate fit and gamma.")
         gammas = read_gamma(gamma)
-        fit = ate(y, a, x, **options)
+        fit = ate(y, a, x, **given)
         return SensitivityFit(fit, gammas, fit.ci_level)
 
     fit = _finished_ate(y)
     if x is not None or (a is not None and gamma is not None):
         raise TypeError("A finished fit has its data already. Call ate_bounds(fit, gamma).")
-    if unused := sorted(options.keys() - {"ci_level"}):
+    if unused := sorted(given.keys() - {"ci_level"}):
         raise TypeError(
             f"Nothing is refitted from a finished fit, so {', '.join(unused)} would go unused. "
             "Pass that to ate() instead."

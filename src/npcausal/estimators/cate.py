@@ -1,7 +1,7 @@
 """How the effect of treatment varies with chosen variables."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Unpack, overload
 
 import numpy as np
 
@@ -12,7 +12,8 @@ from npcausal.crossfit.options import Options
 from npcausal.data.modifiers import Schema, read_modifiers, refuse_constant
 from npcausal.data.sample import Sample
 from npcausal.data.working_model import WorkingModel
-from npcausal.estimators.shared import sample_from, shared_keywords
+from npcausal.estimators.keywords import ArmKeywords, shared_keywords
+from npcausal.estimators.shared import sample_from
 from npcausal.inference.projection import refuse_lone_units, whitening
 from npcausal.influence import ate
 from npcausal.influence.arm_means import at_own_arm
@@ -21,7 +22,27 @@ from npcausal.results.cate_fit import CateFit, LearnedCateFit
 from npcausal.results.effect_profile import Profile
 
 
-@shared_keywords(without=("instrument_learner", "density_learner"))
+@overload
+def cate(
+    y: Columns,
+    a: Columns,
+    x: Columns = None,
+    v: Columns = None,
+    *,
+    final_learner: None = None,
+    **options: Unpack[ArmKeywords],
+) -> CateFit: ...
+@overload
+def cate(
+    y: Columns,
+    a: Columns,
+    x: Columns = None,
+    v: Columns = None,
+    *,
+    final_learner: Learner,
+    **options: Unpack[ArmKeywords],
+) -> LearnedCateFit: ...
+@shared_keywords
 def cate(
     y: Columns,
     a: Columns,
@@ -29,7 +50,7 @@ def cate(
     v: Columns = None,
     *,
     final_learner: Learner = None,
-    **options: Any,
+    **options: Unpack[ArmKeywords],
 ) -> CateFit | LearnedCateFit:
     """Estimate how the effect of treatment varies with `v`.
 

@@ -1,6 +1,6 @@
 """Counterfactual densities, their distance, and the choice of their dimension."""
 
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, Unpack
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from npcausal.crossfit.options import Options
 from npcausal.data.outcome_range import read_outcome_range
 from npcausal.data.sample import Sample
 from npcausal.densities.series import Johnson, Reference, Uniform
-from npcausal.estimators.shared import sample_from, shared_keywords
+from npcausal.estimators.keywords import ArmKeywords, shared_keywords
+from npcausal.estimators.shared import sample_from
 from npcausal.inference.density_contrast import TEST_TERMS
 from npcausal.influence.cdensity import SeriesCoefficients
 from npcausal.results.density_fit import DensityFit, DensityRiskFit, checked_dimension
@@ -20,12 +21,11 @@ MOST_TERMS, MOST_DEFAULT_TERMS = 200, 40
 FEWEST_VALUES = 10
 # Of all arms together. The work grows with its square.
 MOST_COEFFICIENTS = 1000
-_UNUSED = ("instrument_learner", "density_learner")
 
 Result = TypeVar("Result", bound=DensityFit)
 
 
-@shared_keywords(without=_UNUSED)
+@shared_keywords
 def cdensity(
     y: Columns,
     a: Columns,
@@ -35,7 +35,7 @@ def cdensity(
     k: int | None = None,
     basis: Literal["adaptive", "cosine"] = "adaptive",
     y_range: tuple[float, float] | None = None,
-    **options: Any,
+    **options: Unpack[ArmKeywords],
 ) -> DensityFit:
     """Estimate the outcome's density under each arm, and the distance between the densities.
 
@@ -90,7 +90,7 @@ def cdensity(
     return _fit(DensityFit, y, a, x, kmax, k, basis, y_range, Options(**options))
 
 
-@shared_keywords(without=_UNUSED)
+@shared_keywords
 def cv_cdensity(
     y: Columns,
     a: Columns,
@@ -99,7 +99,7 @@ def cv_cdensity(
     kmax: int | None = None,
     basis: Literal["adaptive", "cosine"] = "adaptive",
     y_range: tuple[float, float] | None = None,
-    **options: Any,
+    **options: Unpack[ArmKeywords],
 ) -> DensityRiskFit:
     """Estimate the risk of each number of terms in `cdensity`, and choose the least.
 

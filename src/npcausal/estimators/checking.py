@@ -77,7 +77,8 @@ def check_influence(
     def fit(masses: FloatArray) -> Fit:
         # A tree that is grown in full predicts the weighted mean of each cell.
         exact = {"sl_lib": [DecisionTreeRegressor()], "nsplits": 1, "calibrate": False, "clip": 0}
-        options = {"data": data, "weights": masses, "allow_poor_overlap": True, **exact}
+        options: dict[str, Any] = {"data": data, "weights": masses, "allow_poor_overlap": True}
+        options |= exact
         if not hasattr(estimand, "learn"):
             from npcausal.calculus import estimate
 

@@ -2,7 +2,7 @@
 
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -14,22 +14,15 @@ from npcausal.crossfit.parallel import one_thread
 from npcausal.data.dose import read_amount
 from npcausal.data.read import check_missing
 from npcausal.data.sample import Sample
-from npcausal.estimators.shared import dose_sample_from, refuse_clip, shared_keywords
+from npcausal.estimators.keywords import CovarianceKeywords, shared_keywords
+from npcausal.estimators.shared import dose_sample_from, refuse_clip
 from npcausal.influence import covariance
 from npcausal.results.fit import Fit
 
-_UNUSED = (
-    "instrument_learner",
-    "missingness_learner",
-    "density_learner",
-    "ps",
-    "allow_poor_overlap",
-)
 
-
-@shared_keywords(without=_UNUSED)
+@shared_keywords
 def expected_conditional_covariance(
-    y: Columns, a: Columns, x: Columns = None, **options: Any
+    y: Columns, a: Columns, x: Columns = None, **options: Unpack[CovarianceKeywords]
 ) -> Fit:
     """Estimate the covariance of `a` and `y` given `x`, averaged over `x`.
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from numbers import Integral
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -26,14 +26,15 @@ from npcausal.curves.weights import complete_split
 from npcausal.data.dose import LEAST_DOSES
 from npcausal.data.sample import Sample
 from npcausal.data.values import finite_vector
-from npcausal.estimators.shared import dose_sample_from, shared_keywords
+from npcausal.estimators.keywords import DoseKeywords, shared_keywords
+from npcausal.estimators.shared import dose_sample_from
 from npcausal.influence import ctseff as estimand
 from npcausal.results.curve_fit import CurveFit
 
 _LEAST_ROWS, _LEAST_CLUSTERS, _MOST_POINTS = 50, 10, 10_000
 
 
-@shared_keywords(without=("instrument_learner", "ps", "reference", "treated"))
+@shared_keywords
 def ctseff(
     y: Columns,
     a: Columns,
@@ -43,7 +44,7 @@ def ctseff(
     n_pts: int = 100,
     a_rng: ArrayLike | None = None,
     debias: bool = True,
-    **options: Any,
+    **options: Unpack[DoseKeywords],
 ) -> CurveFit:
     """Estimate the dose-response curve E{Y(a)}, the mean outcome if everyone had dose a.
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -11,7 +11,8 @@ from npcausal._typing import Columns, FloatArray
 from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
 from npcausal.data.sample import Sample
-from npcausal.estimators.shared import sample_from, shared_keywords
+from npcausal.estimators.keywords import AllKeywords, shared_keywords
+from npcausal.estimators.shared import sample_from
 from npcausal.inference.estimate import Estimate
 from npcausal.influence.protocol import (
     Estimand,
@@ -25,7 +26,7 @@ from npcausal.influence.protocol import (
 from npcausal.results.fit import Fit
 
 
-@shared_keywords(without=())
+@shared_keywords
 def fit_estimand(
     estimand: Estimand,
     y: Columns,
@@ -33,7 +34,7 @@ def fit_estimand(
     x: Columns = None,
     *,
     z: Columns = None,
-    **options: Any,
+    **options: Unpack[AllKeywords],
 ) -> Fit:
     """Estimate an estimand given by three functions, with the engine of the built-in ones.
 

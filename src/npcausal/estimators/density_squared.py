@@ -2,7 +2,7 @@
 
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -12,29 +12,18 @@ from npcausal.crossfit.options import Options
 from npcausal.data.read import read_points
 from npcausal.densities.misfit import estimate_if_misfit
 from npcausal.densities.requirements import require_density
-from npcausal.estimators.shared import shared_keywords
+from npcausal.estimators.keywords import DensityKeywords, shared_keywords
 from npcausal.influence import density_squared
 from npcausal.results.fit import Fit
 
-NOT_FOR_DENSITIES = (
-    "outcome_learner",
-    "treatment_learner",
-    "instrument_learner",
-    "missingness_learner",
-    "sl_lib",
-    "ps",
-    "allow_poor_overlap",
-    "reference",
-    "treated",
-)
 _FROM_PAIRS = (
     "The density learner does not follow the shape of z, as happens at a curved edge, so the "
     "estimate comes from the distances between close pairs of rows instead."
 )
 
 
-@shared_keywords(without=NOT_FOR_DENSITIES)
-def integrated_density_squared(z: Columns, **options: Any) -> Fit:
+@shared_keywords
+def integrated_density_squared(z: Columns, **options: Unpack[DensityKeywords]) -> Fit:
     """Estimate ∫p², the mean height of the density p of `z`.
 
     The estimand is ∫p(z)² dz = E{p(Z)}, in units of one over the product of the columns' units.

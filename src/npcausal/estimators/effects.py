@@ -1,7 +1,7 @@
 """Treatment effects under no unmeasured confounding, for four target populations."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from npcausal._typing import Columns
 from npcausal.crossfit.engine import Method, cross_fit
 from npcausal.crossfit.options import Options
 from npcausal.data.sample import Sample
-from npcausal.estimators.shared import sample_from, shared_keywords
+from npcausal.estimators.keywords import ArmKeywords, shared_keywords
+from npcausal.estimators.shared import sample_from
 from npcausal.influence import atc as on_controls
 from npcausal.influence import ate as on_everyone
 from npcausal.influence import ato as on_overlap
@@ -18,12 +19,16 @@ from npcausal.influence.protocol import Estimand
 from npcausal.results.effect_fit import EffectFit
 
 ATE_TITLE = "Average treatment effect"
-_UNUSED = ("instrument_learner", "density_learner")
 
 
-@shared_keywords(without=_UNUSED)
+@shared_keywords
 def ate(
-    y: Columns, a: Columns, x: Columns = None, *, method: Method = "onestep", **options: Any
+    y: Columns,
+    a: Columns,
+    x: Columns = None,
+    *,
+    method: Method = "onestep",
+    **options: Unpack[ArmKeywords],
 ) -> EffectFit:
     """Estimate the mean outcome under each arm, and every contrast between arms.
 
@@ -71,9 +76,14 @@ def ate(
     return _effect_fit(ATE_TITLE, on_everyone, sample, settings, method, headline)
 
 
-@shared_keywords(without=_UNUSED)
+@shared_keywords
 def att(
-    y: Columns, a: Columns, x: Columns = None, *, method: Method = "onestep", **options: Any
+    y: Columns,
+    a: Columns,
+    x: Columns = None,
+    *,
+    method: Method = "onestep",
+    **options: Unpack[ArmKeywords],
 ) -> EffectFit:
     """Estimate the average effect of treatment on those who were treated.
 
@@ -116,9 +126,14 @@ def att(
     return _effect_fit("Average effect on the treated", on_treated, sample, settings, method)
 
 
-@shared_keywords(without=_UNUSED)
+@shared_keywords
 def atc(
-    y: Columns, a: Columns, x: Columns = None, *, method: Method = "onestep", **options: Any
+    y: Columns,
+    a: Columns,
+    x: Columns = None,
+    *,
+    method: Method = "onestep",
+    **options: Unpack[ArmKeywords],
 ) -> EffectFit:
     """Estimate the average effect that treatment would have had on the controls.
 
@@ -160,8 +175,8 @@ def atc(
     return _effect_fit("Average effect on the controls", on_controls, sample, settings, method)
 
 
-@shared_keywords(without=_UNUSED)
-def ato(y: Columns, a: Columns, x: Columns = None, **options: Any) -> EffectFit:
+@shared_keywords
+def ato(y: Columns, a: Columns, x: Columns = None, **options: Unpack[ArmKeywords]) -> EffectFit:
     """Estimate the average effect among those who could well have been in either arm.
 
     The estimand is E[π(1 − π){Y(1) − Y(0)}]/E{π(1 − π)}, where π = P(A=1 | X). It assumes no

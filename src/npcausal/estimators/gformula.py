@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Unpack
 
 import pandas as pd
 
@@ -11,14 +11,15 @@ from npcausal.crossfit.options import Options
 from npcausal.crossfit.recursion import cross_fit_backwards
 from npcausal.crossfit.regime_support import check_followers, check_support
 from npcausal.data.regimes import read_regimes
-from npcausal.estimators.shared import panel_from, shared_keywords
+from npcausal.estimators.keywords import ArmKeywords, shared_keywords
+from npcausal.estimators.shared import panel_from
 from npcausal.influence.gformula import RegimeMeans
 from npcausal.results.regime_fit import RegimeFit
 
 _PLAIN_ARMS = ("0", "1"), ("False", "True")
 
 
-@shared_keywords(without=("instrument_learner", "density_learner"))
+@shared_keywords
 def gformula(
     y: Columns,
     a: Columns,
@@ -28,7 +29,7 @@ def gformula(
     *,
     regimes: Mapping[Any, Any] | None = None,
     history: int | None = None,
-    **options: Any,
+    **options: Unpack[ArmKeywords],
 ) -> RegimeFit:
     """Estimate the mean outcome had everyone followed each treatment regime, and the contrasts.
 

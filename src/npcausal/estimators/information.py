@@ -1,7 +1,7 @@
 """Entropy and mutual information."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from npcausal.data.variables import read_variables
 from npcausal.densities.grid import Grid
 from npcausal.densities.information_limits import require_entropy
 from npcausal.densities.mixed import Block
-from npcausal.estimators.density_squared import NOT_FOR_DENSITIES
-from npcausal.estimators.shared import refuse_clip, shared_keywords
+from npcausal.estimators.keywords import DensityKeywords, shared_keywords
+from npcausal.estimators.shared import refuse_clip
 from npcausal.inference.quadratic import SquaredDistance
 from npcausal.influence.information import Entropies, EntropiesOnGrid
 from npcausal.results.fit import Fit
 
 
-@shared_keywords(without=NOT_FOR_DENSITIES)
-def entropy(z: Columns, *, discrete: bool | None = None, **options: Any) -> Fit:
+@shared_keywords
+def entropy(z: Columns, *, discrete: bool | None = None, **options: Unpack[DensityKeywords]) -> Fit:
     """Estimate the entropy of `z`, in nats.
 
     The estimand is −E log p(Z), where p is a probability for discrete columns and a density for
@@ -68,13 +68,13 @@ def entropy(z: Columns, *, discrete: bool | None = None, **options: Any) -> Fit:
     return _fit("Entropy", {"z": z}, [discrete], settings)
 
 
-@shared_keywords(without=NOT_FOR_DENSITIES)
+@shared_keywords
 def mutual_information(
     x: Columns,
     y: Columns,
     *,
     discrete: bool | tuple[bool | None, bool | None] | None = None,
-    **options: Any,
+    **options: Unpack[DensityKeywords],
 ) -> Fit:
     """Estimate the mutual information of `x` and `y`, in nats.
 

@@ -1,7 +1,7 @@
 """Incremental propensity score interventions, at one time or many."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +12,8 @@ from npcausal._weights import FEWEST_EFFECTIVE, effective_sizes
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import OverlapWarning
 from npcausal.crossfit.recursion import cross_fit_backwards
-from npcausal.estimators.shared import panel_from, shared_keywords
+from npcausal.estimators.keywords import ArmKeywords, shared_keywords
+from npcausal.estimators.shared import panel_from
 from npcausal.influence.increments import Increments
 from npcausal.influence.ipsi import IncrementalEffects
 from npcausal.results.incremental_fit import IncrementalFit
@@ -20,7 +21,7 @@ from npcausal.results.incremental_fit import IncrementalFit
 MAX_INCREMENTS, LARGEST_INCREMENT = 1000, 1e6
 
 
-@shared_keywords(without=("instrument_learner", "density_learner"))
+@shared_keywords
 def ipsi(
     y: Columns,
     a: Columns,
@@ -31,7 +32,7 @@ def ipsi(
     *,
     delta_seq: ArrayLike | None = None,
     history: int | None = None,
-    **options: Any,
+    **options: Unpack[ArmKeywords],
 ) -> IncrementalFit:
     """Estimate the mean outcome if everyone's odds of treatment were multiplied by δ.
 

@@ -1,7 +1,7 @@
 """Bounds on average effects, from a binary instrument."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -11,13 +11,14 @@ from npcausal.crossfit.options import Options
 from npcausal.data.outcome_range import read_outcome_range
 from npcausal.data.sample import Sample
 from npcausal.estimators.ivlate import check_instrument_arguments
-from npcausal.estimators.shared import sample_from, shared_keywords
+from npcausal.estimators.keywords import InstrumentKeywords, shared_keywords
+from npcausal.estimators.shared import sample_from
 from npcausal.inference.estimate import Estimate
 from npcausal.influence.ivbds import InstrumentBounds
 from npcausal.results.bounds_fit import IVBoundsFit
 
 
-@shared_keywords(without=("density_learner",))
+@shared_keywords
 def ivbds(
     y: Columns,
     a: Columns,
@@ -26,7 +27,7 @@ def ivbds(
     *,
     y_range: tuple[float, float] | None = None,
     project01: bool = True,
-    **options: Any,
+    **options: Unpack[InstrumentKeywords],
 ) -> IVBoundsFit:
     """Bound the average effect in everyone, and among the predicted compliers.
 

@@ -1,7 +1,7 @@
 """The local average treatment effect, from a binary instrument."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
@@ -9,13 +9,14 @@ from npcausal._typing import Columns
 from npcausal.crossfit.engine import Method, cross_fit
 from npcausal.crossfit.options import Options
 from npcausal.data.sample import Sample
-from npcausal.estimators.shared import sample_from, shared_keywords
+from npcausal.estimators.keywords import InstrumentKeywords, shared_keywords
+from npcausal.estimators.shared import sample_from
 from npcausal.inference.estimate import Estimate
 from npcausal.influence import ivlate as estimand
 from npcausal.results.iv_fit import IVFit
 
 
-@shared_keywords(without=("density_learner",))
+@shared_keywords
 def ivlate(
     y: Columns,
     a: Columns,
@@ -24,7 +25,7 @@ def ivlate(
     *,
     project01: bool = True,
     method: Method = "onestep",
-    **options: Any,
+    **options: Unpack[InstrumentKeywords],
 ) -> IVFit:
     """Estimate the effect among compliers, and the instrument's strength and sharpness.
 

@@ -1,7 +1,7 @@
 """Marginal structural models, as projections of the means under regimes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from npcausal.data.formulas import INTERCEPT
 from npcausal.data.panel import Panel
 from npcausal.data.panel_models import read_regime_weights, regime_model
 from npcausal.data.regimes import MAX_REGIMES, read_regimes
-from npcausal.estimators.shared import panel_from, shared_keywords
+from npcausal.estimators.keywords import ArmKeywords, shared_keywords
+from npcausal.estimators.shared import panel_from
 from npcausal.inference.links import checked_link
 from npcausal.inference.projection import project, refuse_lone_units
 from npcausal.influence.gformula import RegimeMeans
@@ -22,7 +23,7 @@ from npcausal.results.panel_model_fit import MarginalModelFit
 from npcausal.results.regime_fit import regime_means
 
 
-@shared_keywords(without=("instrument_learner", "density_learner"))
+@shared_keywords
 def msm(
     y: Columns,
     a: Columns,
@@ -35,7 +36,7 @@ def msm(
     regimes: Mapping[Any, Any] | None = None,
     regime_weights: Mapping[Any, float] | None = None,
     history: int | None = None,
-    **options: Any,
+    **options: Unpack[ArmKeywords],
 ) -> MarginalModelFit:
     """Fit a marginal structural model: the mean outcome as a function of the treatments given.
 

@@ -1,7 +1,7 @@
 """Whom to treat, and what is gained by choosing."""
 
 from collections.abc import Iterator
-from typing import Any, cast
+from typing import Unpack, cast
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,13 @@ from npcausal.crossfit.options import Options
 from npcausal.crossfit.record import Split
 from npcausal.data.sample import Sample
 from npcausal.estimators.cate import sample_for_learner
-from npcausal.estimators.shared import shared_keywords
+from npcausal.estimators.keywords import ArmKeywords, shared_keywords
 from npcausal.influence.cate import pseudo_outcome
 from npcausal.influence.optimal_rule import OVER_ALL, OVER_NONE, VALUE, RuleValue
 from npcausal.results.rule_fit import RuleFit
 
 
-@shared_keywords(without=("instrument_learner", "density_learner"))
+@shared_keywords
 def optimal_rule(
     y: Columns,
     a: Columns,
@@ -28,7 +28,7 @@ def optimal_rule(
     *,
     smaller_is_better: bool = False,
     final_learner: Learner = "auto",
-    **options: Any,
+    **options: Unpack[ArmKeywords],
 ) -> RuleFit:
     """Learn whom to treat from `v`, and estimate the mean outcome under that rule.
 

@@ -1,12 +1,6 @@
-"""What the public functions share: their keywords, and the route from data to a result."""
+"""The route from a public function's arguments and shared keywords to checked data."""
 
-import inspect
-import re
-from collections.abc import Callable, Collection
-from dataclasses import fields
-from difflib import get_close_matches
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import narwhals as nw
 
@@ -16,40 +10,6 @@ from npcausal.data.panel import Panel
 from npcausal.data.read import read_dose_sample, read_sample
 from npcausal.data.read_panel import read_panel
 from npcausal.data.sample import Sample
-
-P = ParamSpec("P")
-R = TypeVar("R")
-
-
-def shared_keywords(*, without: Collection[str]) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Spell out `**options` in a function's signature and docstring, and refuse other keywords."""
-    shared = [field for field in fields(Options) if field.name not in without]
-
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        *own, _ = inspect.signature(function).parameters.values()
-        named = {parameter.name for parameter in own}
-        keywords = [
-            inspect.Parameter(field.name, inspect.Parameter.KEYWORD_ONLY, default=field.default)
-            for field in shared
-            if field.name not in named
-        ]
-        signature = inspect.signature(function).replace(parameters=own + keywords)
-
-        @wraps(function)
-        def checked(*args: P.args, **kwargs: P.kwargs) -> R:
-            for name in sorted(kwargs.keys() - signature.parameters.keys()):
-                close = get_close_matches(name, signature.parameters, n=1, cutoff=0.8)
-                hint = f" Did you mean {close[0]!r}?" if close else ""
-                raise TypeError(f"{function.__name__}() has no keyword {name!r}.{hint}")
-            return function(*args, **kwargs)
-
-        entries = re.findall(r"^(\w+)( : .*(?:\n    .*)+)", inspect.getdoc(Options) or "", re.M)
-        described = "\n".join(name + text for name, text in entries if name not in without)
-        checked.__doc__ = (inspect.getdoc(function) or "").replace("**options", described)
-        checked.__signature__ = signature  # type: ignore[attr-defined]
-        return checked
-
-    return decorate
 
 
 def sample_from(

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,8 @@ from npcausal.crossfit.recursion import BackwardFit, cross_fit_backwards
 from npcausal.data.formulas import INTERCEPT
 from npcausal.data.panel import Panel
 from npcausal.data.panel_models import blip_model
-from npcausal.estimators.shared import panel_from, shared_keywords
+from npcausal.estimators.keywords import ArmKeywords, shared_keywords
+from npcausal.estimators.shared import panel_from
 from npcausal.inference.coefficients import Coefficients, Reliance
 from npcausal.inference.projection import refuse_lone_units, whitening
 from npcausal.influence.snm import Blips
@@ -26,7 +27,7 @@ from npcausal.results.panel_model_fit import PanelModelFit
 _LEAST_VARIATION = 0.02
 
 
-@shared_keywords(without=("instrument_learner", "density_learner"))
+@shared_keywords
 def snm(
     y: Columns,
     a: Columns,
@@ -36,7 +37,7 @@ def snm(
     *,
     v: str | Sequence[str] | None = None,
     history: int | None = None,
-    **options: Any,
+    **options: Unpack[ArmKeywords],
 ) -> PanelModelFit:
     """Fit a structural nested mean model: the effect of one more treatment, given the history.
 
