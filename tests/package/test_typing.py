@@ -58,7 +58,6 @@ fit.robust_ci  # attr-defined
 
 
 def test_mypy_accepts_a_dependent_package_and_finds_its_mistakes(tmp_path):
-    pytest.importorskip("mypy")
     (tmp_path / "dependent.py").write_text(DEPENDENT)
     # Reading the large dependencies would take most of the time, and none of the lines needs them.
     skipped = "dask.*,distributed.*,matplotlib.*,narwhals.*,polars.*,sympy.*"

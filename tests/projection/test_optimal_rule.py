@@ -41,7 +41,7 @@ def test_default_learners_reach_the_best_value_that_v_allows(v, spread):
 
 @pytest.mark.parametrize("clusters", [None, "site"])
 def test_large_samples_weigh_the_ensemble_on_one_seeded_split(clusters, monkeypatch):
-    monkeypatch.setattr("npcausal.crossfit.effect_learner._MANY_ROWS", 500)
+    monkeypatch.setattr("npcausal.estimators.effect_learner._MANY_ROWS", 500)
     data = crossing(1000)
     first, second = (quick(data, final_learner="auto", clusters=clusters) for _ in range(2))
     assert first.res.equals(second.res)

@@ -1,1 +1,1 @@
-"""Densities as plain numpy: the default estimator's parts, and integrals of fitted densities."""
+"""Densities: the default estimator's parts, and integrals and contrasts of fitted ones."""

@@ -6,12 +6,12 @@ from typing import Unpack, overload
 import numpy as np
 
 from npcausal._typing import Columns, Learner
-from npcausal.crossfit.effect_learner import EffectLearner
 from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
 from npcausal.data.modifiers import Schema, read_modifiers, refuse_constant
 from npcausal.data.sample import Sample
 from npcausal.data.working_model import WorkingModel
+from npcausal.estimators.effect_learner import EffectLearner
 from npcausal.estimators.keywords import ArmKeywords, shared_keywords
 from npcausal.estimators.shared import sample_from
 from npcausal.inference.projection import refuse_lone_units, whitening

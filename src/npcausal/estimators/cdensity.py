@@ -10,10 +10,10 @@ from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
 from npcausal.data.outcome_range import read_outcome_range
 from npcausal.data.sample import Sample
+from npcausal.densities.contrast import TEST_TERMS
 from npcausal.densities.series import Johnson, Reference, Uniform
 from npcausal.estimators.keywords import ArmKeywords, shared_keywords
 from npcausal.estimators.shared import sample_from
-from npcausal.inference.density_contrast import TEST_TERMS
 from npcausal.influence.cdensity import SeriesCoefficients
 from npcausal.results.density_fit import DensityFit, DensityRiskFit, checked_dimension
 

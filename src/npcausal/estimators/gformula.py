@@ -9,9 +9,9 @@ import pandas as pd
 from npcausal._typing import Columns
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.recursion import cross_fit_backwards
-from npcausal.crossfit.regime_support import check_followers, check_support
 from npcausal.data.regimes import read_regimes
 from npcausal.estimators.keywords import ArmKeywords, shared_keywords
+from npcausal.estimators.regime_support import check_followers, check_support
 from npcausal.estimators.shared import panel_from
 from npcausal.influence.gformula import RegimeMeans
 from npcausal.results.regime_fit import RegimeFit

@@ -9,12 +9,12 @@ from npcausal._typing import Columns
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import OverlapError
 from npcausal.crossfit.recursion import cross_fit_backwards
-from npcausal.crossfit.regime_support import FEWEST_FOLLOWERS, check_followers, check_support
 from npcausal.data.formulas import INTERCEPT
 from npcausal.data.panel import Panel
 from npcausal.data.panel_models import read_regime_weights, regime_model
 from npcausal.data.regimes import MAX_REGIMES, read_regimes
 from npcausal.estimators.keywords import ArmKeywords, shared_keywords
+from npcausal.estimators.regime_support import FEWEST_FOLLOWERS, check_followers, check_support
 from npcausal.estimators.shared import panel_from
 from npcausal.inference.links import checked_link
 from npcausal.inference.projection import project, refuse_lone_units

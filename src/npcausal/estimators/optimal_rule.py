@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from npcausal._typing import Columns, FloatArray, Learner
-from npcausal.crossfit.effect_learner import EffectLearner, EffectSplit
 from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.record import Split
 from npcausal.data.sample import Sample
 from npcausal.estimators.cate import sample_for_learner
+from npcausal.estimators.effect_learner import EffectLearner, EffectSplit
 from npcausal.estimators.keywords import ArmKeywords, shared_keywords
 from npcausal.influence.cate import pseudo_outcome
 from npcausal.influence.optimal_rule import OVER_ALL, OVER_NONE, VALUE, RuleValue

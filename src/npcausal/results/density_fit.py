@@ -14,11 +14,11 @@ from numpy.typing import ArrayLike
 from npcausal._typing import FloatArray
 from npcausal._weights import effective_size
 from npcausal.data.values import finite_vector, label_of
+from npcausal.densities.contrast import ArmSeries, l2_distance
 from npcausal.densities.series import quantiles
+from npcausal.densities.series_density import SeriesDensity
 from npcausal.inference import rounding
-from npcausal.inference.density_contrast import ArmSeries, l2_distance
 from npcausal.inference.quadratic import Moments
-from npcausal.inference.series_density import SeriesDensity
 from npcausal.results import density_plots
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.fit import Fit

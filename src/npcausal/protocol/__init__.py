@@ -1,7 +1,6 @@
 """For estimands whose influence function you derive yourself: the protocol, and its checker."""
 
 from npcausal.data.sample import Sample
-from npcausal.estimators.checking import check_influence
 from npcausal.estimators.custom import fit_estimand
 from npcausal.inference.gateaux import InfluenceError
 from npcausal.influence.protocol import (
@@ -12,6 +11,7 @@ from npcausal.influence.protocol import (
     Response,
     WithinFold,
 )
+from npcausal.protocol.checking import check_influence
 
 __all__ = [
     "Estimand",
