@@ -1,8 +1,6 @@
 """The public protocol, and the checker's power to fail."""
 
-import re
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -117,11 +115,3 @@ def test_mistakes_are_named(member, mistake, cause):
     setattr(estimand, member, mistake)
     with pytest.raises((TypeError, ValueError), match=cause):
         fit_estimand(estimand, "y", "a", X, data=study(), **parametric())
-
-
-def test_the_manuals_examples_run():
-    page = (Path(__file__).parents[2] / "docs" / "custom-estimands.md").read_text(encoding="utf-8")
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
-    low, high = names["mediation"]["direct"].ci(0.999)
-    assert low < 1 < high

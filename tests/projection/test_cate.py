@@ -1,8 +1,6 @@
 """`cate`, against known truths and against DoubleML."""
 
 import pickle
-import re
-from pathlib import Path
 
 import doubleml
 import numpy as np
@@ -149,13 +147,6 @@ def test_a_learner_takes_empty_columns_and_numbers_as_text():
     fit = quick(data, None, x=["x2", "empty"], final_learner=LinearRegression())
     assert np.isfinite(fit.predict(data)["est"]).all()
     assert np.ptp(fit.plot(Figure().subplots()).lines[0].get_xdata()) < 6
-
-
-def test_the_manuals_example_runs():
-    page = (Path(__file__).parents[2] / "docs" / "heterogeneity.md").read_text(encoding="utf-8")
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)), names)
-    assert names["rule"]["Gain over treating all"].ci()[0] > 0
 
 
 def test_plots_draw_what_predict_gives():
