@@ -9,7 +9,7 @@ from contract.cases import each_case, estimates
 from sklearn.tree import DecisionTreeRegressor
 from studies import TEXTBOOK
 
-from npcausal import Estimate, ipsi
+from npcausal import Estimate
 from npcausal.data.sample import Covariates, Sample, Units
 from npcausal.inference.gateaux import check_gateaux
 
@@ -74,8 +74,7 @@ def test_public_function_with_saturated_learners_returns_the_definition(case):
     fit = case.fit_default(data, weights="mass", nsplits=1, **trees, **case.fixed, **TEXTBOOK)
     found = estimates(case.finished(fit))["est"].to_dict()
     assert found == pytest.approx(case.definition(law), abs=1e-10)
-    if case.function is not ipsi:
-        assert case.finished(fit).plugin.to_dict() == pytest.approx(found, abs=1e-10)
+    assert case.finished(fit).plugin.to_dict() == pytest.approx(found, abs=1e-10)
     exact = one_step(case, law, case.true_nuisances(law))
     for name, row in exact.items():
         assert fit.ifvals[name].to_numpy() == pytest.approx(row.influence[0], abs=1e-9)
