@@ -7,7 +7,7 @@ error, and where the influence function vanishes it is all the error there is.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product as pairs_of
@@ -71,14 +71,15 @@ class Curvature:
         def mean(rows: FloatArray) -> float:
             return float(np.nan_to_num(rows * units.weights).mean() / units.weights.mean())
 
+        parameters = effective_size(units.weights) ** (1 / 3) / 2
         curved = [symbol for symbol in self.curved if score.has(symbol)]
-        noise = {symbol: _noise(graph[symbol], symbol, values, mean) for symbol in curved}
+        noise = {symbol: _noise(graph[symbol], symbol, values, units) for symbol in curved}
         shifts = {s: by_fold[s] - by_fold[s].mean(axis=0) for s in curved if s in by_fold}
         measured = least = 0.0
         for first, second in pairs_of(curved, repeat=2):
             if (bend := score.diff(first, second) / 2) != 0:
                 rows = evaluate(bend, values)
-                least += abs(mean(rows)) * noise[first] * noise[second] * n ** (-2 / 3) / 2
+                least += abs(mean(rows)) * noise[first] * noise[second] * parameters
                 if first in shifts and second in shifts:
                     # The delete-a-fold jackknife's estimate of the two fits' covariance.
                     measured += mean(rows * np.sum(shifts[first] * shifts[second], axis=0))
@@ -99,11 +100,12 @@ class Curvature:
         return bend.xreplace({frozen: own for own, frozen in fixed.items()})
 
 
-def _noise(atom: Mean, symbol: Symbol, values: Values, mean: Callable[..., float]) -> float:
-    """The standard deviation of one row's information about a regression."""
+def _noise(atom: Mean, symbol: Symbol, values: Values, units: Units) -> float:
+    """The standard error of one parameter of a regression: that of its mean residual."""
     rows = product(atom.where)
-    squares = mean(evaluate(rows * (atom.target - symbol) ** 2, values))
-    return float(np.sqrt(squares) / mean(evaluate(rows, values)))
+    residuals = np.nan_to_num(units.weights * evaluate(rows * (atom.target - symbol), values))
+    size = max(np.linalg.norm(residuals), np.linalg.norm(np.bincount(units.codes, residuals)))
+    return float(size / np.nansum(units.weights * evaluate(rows, values)))
 
 
 def with_allowance(

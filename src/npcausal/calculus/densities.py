@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -13,6 +14,7 @@ from sympy import Symbol
 from npcausal._typing import FloatArray, IntArray
 from npcausal.calculus.derivation import Derivation
 from npcausal.calculus.evaluation import evaluate
+from npcausal.calculus.expression import NotDifferentiableError
 from npcausal.calculus.graph import Density, Integral
 from npcausal.calculus.grouping import Group
 from npcausal.calculus.observations import Values
@@ -47,6 +49,24 @@ class DensityLink:
             if graph[symbol].density == self.density:
                 found[graph[symbol].target.free_symbols == {self.density}].append(symbol)
         return found
+
+    def refuse_volume(self) -> None:
+        """Refuse an integrand that stays when a continuous density fades, as in E(1/p) = ∫1."""
+        graph = self.derivation.graph
+        for symbol in chain(*self._integrals.values()) if self.block.continuous else ():
+            integrand = graph[symbol].target * self.density
+            if len(densities := graph.of_kind(Density, integrand)) == len(integrand.free_symbols):
+                others = dict.fromkeys(densities, np.float64(0.3))
+                faint, fainter = (
+                    abs(evaluate(integrand, others | {self.density: height}))
+                    for height in np.array([1e-20, 1e-40])
+                )
+                if fainter > faint / 2:
+                    raise NotDifferentiableError(
+                        "Dividing by a continuous density in this way measures the size of its "
+                        "support, which is not pathwise differentiable and may be infinite. "
+                        "Multiply by a weight that vanishes where the data run out."
+                    )
 
     def link(self, points: Sample) -> Link:
         own = (f"integral{at + 1}" for at in range(len(self._integrals[True])))
@@ -122,4 +142,5 @@ def density_links(
         block = Block([layout_of[name] for name in graph.listed[graph[group.first].given]])
         require_entropy(points, block)
         links[group.name] = DensityLink(derivation, group.first, block)
+        links[group.name].refuse_volume()
     return points, links

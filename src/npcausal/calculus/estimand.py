@@ -62,7 +62,8 @@ class DerivedEstimand:
                 continue
             curved = group.kind != "nu" and set(group.members.values()) & {*self.curvature.curved}
             request = partial(self.requests.request, group)
-            x = covariates[graph[group.first].given]
+            certain = self.requests.is_nearly_certain(group)
+            x = table.covariates(()) if certain else covariates[graph[group.first].given]
             self.links[group.name] = Link(x, request, self.requests.needs(group), bool(curved))
         self.sample = self._stratified(sample)
 

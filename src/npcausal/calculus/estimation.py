@@ -13,6 +13,7 @@ from npcausal.calculus.derivation import derive
 from npcausal.calculus.estimand import DerivedEstimand
 from npcausal.calculus.expression import ColumnRole, Expression, Name, Node, as_expression
 from npcausal.calculus.observations import binary_columns, missing_at_random, observe
+from npcausal.calculus.poles import refuse_zero_crossings
 from npcausal.calculus.printing import InfluenceFunction, as_written
 from npcausal.crossfit.engine import CrossFit, cross_fit
 from npcausal.crossfit.options import Options
@@ -206,7 +207,8 @@ def _with_known_propensity(derived: DerivedEstimand, table: Table) -> Sample:
 
 
 def _refuse_unused_learners(derived: DerivedEstimand, options: Options) -> None:
-    used = {link.request({}).role for link in derived.links.values() if link.x.matrix.shape[1]}
+    fitted = (derived.links[group.name] for group in derived.requests.groups if group.kind != "nu")
+    used = {link.request({}).role for link in fitted}
     for role in (*get_args(ColumnRole), "density"):
         if role not in used and getattr(options, f"{role}_learner") is not None:
             hint = f" To have it predict a column, write col(name, role={role!r})."
@@ -257,6 +259,7 @@ def _remainders(derived: DerivedEstimand, splits: Sequence[Split]) -> list[Remai
     for split in splits:
         kept = {name: n.by_fold for name, n in split.nuisances.items() if n.by_fold is not None}
         values, by_fold = derived.values(sample, split.values), derived.requests.fitted(kept)
+        refuse_zero_crossings(derived.derivation, values)
         sizes.append(
             [
                 derived.curvature.remainder(average, values, by_fold, sample.units)

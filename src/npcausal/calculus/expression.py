@@ -17,6 +17,12 @@ Name: TypeAlias = str | int
 ColumnRole: TypeAlias = Literal["outcome", "treatment", "instrument", "missingness"]
 
 MOST_NODES, MOST_DEPTH = 20_000, 60
+THRESHOLD = (
+    "A threshold on a fitted quantity (a comparison, abs, root of a square, maximum or minimum of "
+    "a mean or a density) is not differentiable where the threshold is met, and the data cannot "
+    "rule that out. Smooth it, as with expit(tau / 0.1); for the value of treating those who "
+    "benefit, use optimal_rule."
+)
 _EVENTS = frozenset({"==", ">", ">=", "and", "or", "not", "observed"})
 _OPERATORS = {
     "add": "add",
@@ -327,12 +333,7 @@ def _label(value: object) -> object:
 def _event(op: str, *operands: object) -> Expression:
     event = _applied(op, *operands)
     if event.node.is_fitted:
-        raise NotDifferentiableError(
-            "A threshold on a fitted quantity (a comparison, abs, maximum or minimum of a mean "
-            "or a density) is not differentiable where the threshold is met, and the data "
-            "cannot rule that out. Smooth it, as with expit(tau / 0.1); for the value of "
-            "treating those who benefit, use optimal_rule."
-        )
+        raise NotDifferentiableError(THRESHOLD)
     return event
 
 

@@ -6,7 +6,7 @@ numbered as they are met, which puts every one after those that it is made from.
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import reduce
 from operator import mul
@@ -16,6 +16,7 @@ import sympy
 from sympy import Expr, Symbol
 
 from npcausal.calculus.expression import Name
+from npcausal.data.table import label_key
 
 MOST_SYMBOLS = 5000
 
@@ -44,6 +45,11 @@ class Event:
         """The constant that something is equal to, if that is what the event says."""
         right = self.operands[-1]
         return right if self.op == "==" and (isinstance(right, str) or right.is_Number) else None
+
+    @property
+    def key(self) -> Hashable:
+        """The level in a form that is equal however it is spelt: 1, "1", "yes" and "Yes"."""
+        return label_key(self.level) if isinstance(self.level, str) else float(self.level)
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,7 @@ class Graph:
         self._symbols: dict[Atom, Symbol] = {}
         self._variables: dict[Symbol, frozenset[Name]] = {}
         self._event_ranks: dict[frozenset[Name], int] = {}
+        self._spellings: dict[Hashable, Event] = {}
         # The order in which each set of columns was first listed, which learners are given.
         self.listed: dict[frozenset[Name], tuple[Name, ...]] = {frozenset(): ()}
 
@@ -102,6 +109,8 @@ class Graph:
         return self._atoms[symbol]
 
     def symbol(self, atom: Atom) -> Symbol:
+        if isinstance(atom, Event) and atom.level is not None:
+            atom = self._spellings.setdefault((atom.operands[0], atom.key), atom)
         if atom not in self._symbols:
             if len(self._atoms) == MOST_SYMBOLS:
                 raise ValueError(
@@ -194,6 +203,10 @@ class Graph:
             return probability * self.expectation(target, given, narrower)
         if target.is_Add:
             return sympy.Add(*(self.expectation(term, given, where) for term in target.args))
+        for factor in sympy.Mul.make_args(target):
+            if factor.is_Add and self.of_kind(Event, factor):  # each event selects rows of its own
+                terms = (target / factor * term for term in factor.args)
+                return sympy.Add(*(self.expectation(term, given, where) for term in terms))
         inner = self._atoms.get(target)
         conditions = given | self.variables(product(where))
         if isinstance(inner, Mean) and not inner.where and conditions <= inner.given:

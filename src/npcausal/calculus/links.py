@@ -8,7 +8,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import sympy
 from sympy import Expr, Symbol
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
@@ -18,9 +17,15 @@ from npcausal.calculus.expression import Name
 from npcausal.calculus.graph import Density, Integral, Mean, product
 from npcausal.calculus.grouping import Group
 from npcausal.calculus.observations import Values
+from npcausal.calculus.poles import dividing_rows
 from npcausal.calculus.printing import Notation
 from npcausal.data.table import Table
-from npcausal.influence.protocol import Population, Propensity, Regression, Role
+from npcausal.influence.protocol import Population, Propensity, Regression, Reliance, Role
+
+# Keeps a division that cancels, as in (1 − π₁)/π₀, from being 0/0.
+_LEAST_CHANCE = 1e-12
+# An event that fails in fewer rows than this, and in under one in this many, is not modelled.
+_FEWEST_FAILURES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,19 +42,31 @@ class Requests:
 
     def fitted(self, nuisances: Mapping[str, FloatArray]) -> Values:
         """From the groups' values, which may have a leading axis, to each symbol's."""
-        return {
-            symbol: nuisances[group.name][..., column]
-            for group in self.groups
-            if group.name in nuisances
-            for column, symbol in enumerate(group.members.values())
-        }
+        values: Values = {}
+        for group in (group for group in self.groups if group.name in nuisances):
+            columns = np.moveaxis(nuisances[group.name], -1, 0)
+            if group.kind == "pi":
+                columns = columns.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)
+            values.update(zip(group.members.values(), columns, strict=False))
+        return values
+
+    def is_nearly_certain(self, group: Group) -> bool:
+        """Whether it is the probability of an event that fails too seldom to learn where."""
+        if group.kind != "pi" or len(group.members) > 1:
+            return False
+        request = self._propensities[group.name]
+        fails = request.arms if request.among is None else request.arms[request.among]
+        is_rare = fails.sum() < min(_FEWEST_FAILURES, len(fails) / _FEWEST_FAILURES)
+        return bool(is_rare and request.divided in ((), (0,)))
 
     def needs(self, group: Group) -> tuple[str, ...]:
         used = self.derivation.graph[group.first].target.free_symbols
         return tuple(each.name for each in self.groups if used & set(each.members.values()))
 
     def request(self, group: Group, earlier: Mapping[str, FloatArray]) -> Propensity | Regression:
-        return self._propensity(group) if group.kind == "pi" else self._regression(group, earlier)
+        if group.kind == "pi":
+            return self._propensities[group.name]
+        return self._regression(group, earlier)
 
     def role(self, group: Group) -> Role:
         graph = self.derivation.graph
@@ -70,6 +87,10 @@ class Requests:
             classes[self._holds(event)] = position
         return classes, (*group.members, *["other"] * bool(np.any(classes == len(events))))
 
+    @cached_property
+    def _propensities(self) -> dict[str, Propensity]:
+        return {group.name: self._propensity(group) for group in self.groups if group.kind == "pi"}
+
     def _propensity(self, group: Group) -> Propensity:
         graph, symbols = self.derivation.graph, list(group.members.values())
         classes, labels = self._classes(group, [graph[symbol].target for symbol in symbols])
@@ -77,14 +98,30 @@ class Requests:
         among = self._holds(product(where)) if where else None
         if among is not None and np.all(classes[among] < len(symbols)):
             classes, labels = np.where(among, classes, 0), labels[: len(symbols)]
-        divided = tuple(at for at, symbol in enumerate(symbols) if symbol in self._divisors)
+        reliances = tuple(
+            self._reliance(average, symbols, len(labels), among)
+            for average in self.derivation.scores
+        )
+        divided = tuple(
+            at for at in range(len(labels)) if any(each.arms[:, at].any() for each in reliances)
+        )
         population: Population = "all"
         if len(labels) == len(symbols) == 2 and len(divided) == 1:
             # Odds against the other class are needed only in rows like its own, as for the ATT.
             other = symbols[1 - divided[0]]
             if not any(e.subs(other, 0).has(symbols[divided[0]]) for e in self._expressions):
                 population = 1 - divided[0]
-        return Propensity(classes, labels, self.role(group), population, divided, among)
+        return Propensity(classes, labels, self.role(group), population, divided, among, reliances)
+
+    def _reliance(
+        self, average: Symbol, symbols: list[Symbol], n_classes: int, among: BoolArray | None
+    ) -> Reliance:
+        arms = dividing_rows(self.derivation, average, symbols, n_classes, self.observed)
+        rows = np.asarray(arms.any(axis=1))
+        subgroup = rows & self._holds(product(self.derivation.graph[average].where))
+        # A mean in one subgroup may rest on a probability in another, as in a transported effect.
+        stands_for_rows = among is None and subgroup.any()
+        return Reliance(subgroup if stands_for_rows else rows, arms)
 
     def _regression(self, group: Group, earlier: Mapping[str, FloatArray]) -> Regression:
         graph = self.derivation.graph
@@ -138,11 +175,6 @@ class Requests:
         graph, scores = self.derivation.graph, self.derivation.scores.values()
         targets = [graph[symbol].target for symbol in self.derivation.needed(Mean | Integral)]
         return [*targets, *(term for terms in scores for term in terms)]
-
-    @cached_property
-    def _divisors(self) -> set[Expr]:
-        powers = (power for each in self._expressions for power in each.atoms(sympy.Pow))
-        return {power.base for power in powers if power.exp.is_negative}
 
 
 def undefined_at_fit(derivation: Derivation, expression: Expr, count: int) -> ValueError:

@@ -27,37 +27,60 @@ Values: TypeAlias = dict[Symbol, FloatArray]
 
 
 def binary_columns(nodes: list[Node], table: Table) -> set[Name]:
-    """The columns of zeros and ones that an event compares with a number."""
-    compared = {
-        part.operands[0].detail[0]
-        for node in nodes
-        for part in node.walk()
-        if part.op == "==" and [operand.op for operand in part.operands] == ["column", "number"]
-    }
-    return {name for name in compared if set(pd.unique(table.keys(name))) == {0, 1}}
+    """The columns of zeros and ones that are compared with a level, or whose mean is divided by."""
+    columns = []
+    for part in (part for node in nodes for part in node.walk()):
+        if part.op == "==" and part.operands[1].op in ("number", "label"):
+            columns.append(part.operands[0])
+        elif part.op == "power" and (power := part.operands[1]).op == "number" and power.detail < 0:
+            means = (leaf for leaf in _leaves(part) if leaf.op == "mean" and leaf.detail)
+            columns += [mean.operands[0] for mean in means if len(mean.operands) == 1]
+    names = {column.detail[0] for column in columns if column.op == "column"}
+    return {n for n in names if set(pd.unique(table.keys(n)[~table.gaps(n)])) == {0, 1}}
 
 
 def missing_at_random(node: Node, table: Table) -> Node:
-    """Condition each conditional mean on its target's columns being observed."""
+    """Condition each conditional mean on its target's columns being observed.
+
+    Whether they are may depend on the target's other variables, as on a in E(a·y | x). Then the
+    mean is taken given those too, and averaged over them in everyone.
+    """
     operands = tuple(missing_at_random(operand, table) for operand in node.operands)
-    if node.op == "mean" and node.detail:
-        columns = dict.fromkeys(_direct_columns(node.operands[0]))
-        incomplete = [c for c in columns if c.detail[0] not in node.detail and _gaps(c, table)]
-        if events := [*operands[1:], *(Node("observed", (column,)) for column in incomplete)]:
-            operands = operands[0], Node("and", tuple(events)) if len(events) > 1 else events[0]
-    return Node(node.op, operands, node.detail)
+    if node.op != "mean" or not node.detail:
+        return Node(node.op, operands, node.detail)
+    target, *where = operands
+    columns = (leaf.detail[0] for leaf in _leaves(target) if leaf.op == "column")
+    incomplete = [n for n in dict.fromkeys(columns) if n not in node.detail and table.gaps(n).any()]
+    if not incomplete:
+        return Node("mean", operands, node.detail)
+    events = [Node("observed", (Node("column", detail=(name, None)),)) for name in incomplete]
+    if set(_variables(target)) <= {*node.detail, *incomplete}:
+        return Node("mean", (target, _all_of([*where, *events])), node.detail)
+    others = (name for each in operands for name in _variables(each) if name not in incomplete)
+    inner = Node("mean", (target, _all_of(events)), tuple(dict.fromkeys([*node.detail, *others])))
+    return Node("mean", (inner, *where), node.detail)
 
 
-def _gaps(column: Node, table: Table) -> bool:
-    return bool(table.gaps(column.detail[0]).any())
+def _all_of(events: list[Node]) -> Node:
+    return Node("and", tuple(events)) if len(events) > 1 else events[0]
 
 
-def _direct_columns(node: Node) -> Iterator[Node]:
-    if node.op == "column":
+def _leaves(node: Node) -> Iterator[Node]:
+    """The columns, means and densities that a node is computed from, and the tests for gaps."""
+    if node.op in ("column", "mean", "density", "observed"):
         yield node
-    elif node.op not in ("mean", "observed"):
+    else:
         for operand in node.operands:
-            yield from _direct_columns(operand)
+            yield from _leaves(operand)
+
+
+def _variables(node: Node) -> Iterator[Name]:
+    """The columns that a node is a function of."""
+    for leaf in _leaves(node):
+        if leaf.op == "observed":
+            yield from _variables(leaf.operands[0])
+        else:
+            yield from leaf.detail[:1] if leaf.op == "column" else leaf.detail
 
 
 class _Observed(Values):

@@ -70,6 +70,10 @@ def _indicator(statement: Formula) -> Formula:
     return _fill("1{%s}", r"\mathbf{1}\{%s\}", statement)
 
 
+def _bracketed(formula: Formula, needed: bool) -> Formula:
+    return _fill("(%s)", "(%s)", formula) if needed else formula
+
+
 def _statement(op: str, operands: list[Formula], negated: bool) -> Formula:
     if op in _RELATIONS:
         text, latex = _RELATIONS[op][negated]
@@ -78,7 +82,7 @@ def _statement(op: str, operands: list[Formula], negated: bool) -> Formula:
         word = "missing" if negated else "observed"
         return _fill(f"%s {word}", rf"%s\ \text{{{word}}}", *operands)
     if op == "or":
-        operands = [_fill("(%s)", "(%s)", _joined(operands, " or ", r"\ \text{or}\ "))]
+        operands = [_bracketed(_joined(operands, " or ", r"\ \text{or}\ "), not negated)]
     return (
         _fill("not (%s)", r"\text{not}\ (%s)", _joined(operands)) if negated else _joined(operands)
     )
@@ -139,7 +143,8 @@ def _written_event(node: Node, negated: bool = False) -> Formula:
     if node.op == "not":
         return _written_event(node.operands[0], not negated)
     write = _written_event if node.op in ("and", "or") else as_written
-    return _statement(node.op, [write(operand) for operand in node.operands], negated)
+    parts = [_bracketed(write(o), (node.op, o.op) == ("or", "and")) for o in node.operands]
+    return _statement(node.op, parts, negated)
 
 
 class Notation:
@@ -188,8 +193,10 @@ class Notation:
         atom = self._graph[event]
         if atom.op == "not":
             return self.event(atom.operands[0], not negated)
-        write = self.event if atom.op == "or" else self
-        return _statement(atom.op, [write(operand) for operand in atom.operands], negated)
+        if atom.op == "or":
+            parts = [_bracketed(self.event(each), each.is_Mul) for each in atom.operands]
+            return _statement("or", parts, negated)
+        return _statement(atom.op, [self(operand) for operand in atom.operands], negated)
 
 
 def _short_name(kind: str, count: int, label: str) -> Formula:

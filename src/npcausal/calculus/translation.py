@@ -9,7 +9,7 @@ from typing import Any
 import sympy
 from sympy import Expr, Symbol
 
-from npcausal.calculus.expression import Name, Node, NotDifferentiableError
+from npcausal.calculus.expression import THRESHOLD, Name, Node, NotDifferentiableError
 from npcausal.calculus.graph import (
     Average,
     Column,
@@ -17,6 +17,7 @@ from npcausal.calculus.graph import (
     Event,
     Expit,
     Graph,
+    Mean,
     product,
 )
 from npcausal.data.messages import quoted
@@ -70,7 +71,11 @@ class Translator:
     def _translated(self, node: Node) -> Expr:
         graph = self.graph
         if node.op in ARITHMETIC:
-            return ARITHMETIC[node.op](*map(self._inner, node.operands))
+            value = ARITHMETIC[node.op](*map(self._inner, node.operands))
+            if node.op == "power":
+                self._refuse_absolute_value(value)
+            events = graph.of_kind(Event, value) if node.op == "add" else []
+            return self._opposite(events[0]) if [1 - value] == events else value
         match node.op:
             case "number":
                 return number(node.detail)
@@ -86,9 +91,33 @@ class Translator:
                 return graph.expectation(self._inner(node.operands[0]), given, where, not given)
             case "and":
                 return product(dict.fromkeys(map(self._inner, node.operands)))
+            case "not":
+                return self._opposite(self._inner(node.operands[0]))
             case "or" if len(node.operands) == 1:
                 return self._inner(node.operands[0])
         return graph.symbol(Event(node.op, tuple(map(self._compared, node.operands))))
+
+    def _opposite(self, event: Expr) -> Expr:
+        """That an event fails. For a 0/1 column it is the other level, which shares its models."""
+        graph = self.graph
+        atom = graph[event] if event.is_Symbol else Event("and", event.args)
+        if atom.op == "not":
+            return atom.operands[0]
+        if atom.level is not None and atom.key in (0, 1):
+            column = atom.operands[0]
+            if column.is_Symbol and graph[column] in map(Column, self.binary):
+                return graph.symbol(Event("==", (column, number(1.0 - atom.key))))
+        return graph.symbol(Event("not", (event,)))
+
+    def _refuse_absolute_value(self, power: Expr) -> None:
+        """The root of a square is one, as is any lower power of a square."""
+        for root in sympy.Mul.make_args(power):
+            if root.is_Pow and root.exp.is_Number and 0 < root.exp < 1:
+                for factor in sympy.Mul.make_args(root.base):
+                    base, exponent = factor.as_base_exp()
+                    varies = any(self.graph[mean].given for mean in self.graph.of_kind(Mean, base))
+                    if varies and exponent.is_even and 0 < float(exponent * root.exp) <= 1:
+                        raise NotDifferentiableError(THRESHOLD)
 
     def _compared(self, node: Node) -> Any:
         """An event's operand. A bare column stays one, because it may hold labels."""

@@ -16,7 +16,7 @@ from npcausal.crossfit.record import HeldOut, Split
 from npcausal.crossfit.scoring import Correction
 from npcausal.crossfit.stages import Stage, StageLearner
 from npcausal.data.sample import Sample
-from npcausal.influence.protocol import Link, Propensity, Regression, Request
+from npcausal.influence.protocol import Link, Propensity, Regression, Reliance, Request
 from npcausal.learners.suspects import WithSuspects
 
 
@@ -41,7 +41,7 @@ class Chain:
             request = self._requests[name] = link.request({})
             own = self._samples[name] = replace(sample, x=link.x, y=np.zeros(len(sample)))
             self.models += plan_models(name, request, own, self._options_for(link))
-            if isinstance(request, Propensity):
+            if isinstance(request, Propensity) and link.x.matrix.shape[1]:
                 rows, narrowed = _narrowed(request)
                 for folds, _ in plans:
                     check_propensity(narrowed, own.take(rows), folds[rows], options, name)
@@ -115,4 +115,5 @@ class Chain:
 def _narrowed(request: Propensity) -> tuple[IntArray, Propensity]:
     """The rows that a probability is conditional on, and the request on those rows alone."""
     rows = np.arange(len(request.arms)) if request.among is None else np.flatnonzero(request.among)
-    return rows, replace(request, arms=request.arms[rows], among=None)
+    reliances = tuple(Reliance(target[rows], arms[rows]) for target, arms in request.reliances)
+    return rows, replace(request, arms=request.arms[rows], among=None, reliances=reliances)

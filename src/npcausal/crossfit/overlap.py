@@ -67,6 +67,9 @@ def _findings(
         p = nuisances[name].unbounded
         if p is None:
             continue
+        if isinstance(request, Propensity) and request.reliances:
+            yield from sorted(_where_relied_on(name, request, p, sample))[-1:]
+            continue
         target = np.ones(len(sample), dtype=bool)
         if isinstance(request, Propensity) and request.population == "overlap":
             yield from _no_overlap_population(request, p, sample)
@@ -81,16 +84,42 @@ def _findings(
             }
             if isinstance(request.population, int):
                 target = request.arms == request.population
-        places = [place for place, rows in lacking.items() if rows[target].any()]
-        if places:
-            certainty = np.max(list(lacking.values()), axis=0)[target]
-            rows = certainty > 0
-            share, certain_share = np.average([rows, certainty], 1, sample.weights[target])
-            finding = (
-                f"Poor overlap: {share:.0%} of the target population ({rows.sum():,} of "
-                f"{len(rows):,} rows) has almost no counterpart {' or '.join(places)}."
-            )
-            yield max(certain_share, share - _MOST_BY_CHANCE), finding, _remedy(request, share)
+        yield from _in_target(request, lacking, target, sample)
+
+
+def _in_target(
+    request: Request, lacking: Mapping[str, FloatArray], target: BoolArray, sample: Sample
+) -> Iterator[tuple[float, str, str]]:
+    places = [place for place, rows in lacking.items() if rows[target].any()]
+    if places:
+        certainty = np.max(list(lacking.values()), axis=0)[target]
+        rows = certainty > 0
+        share, certain_share = np.average([rows, certainty], 1, sample.weights[target])
+        finding = (
+            f"Poor overlap: {share:.0%} of the target population ({rows.sum():,} of "
+            f"{len(rows):,} rows) has almost no counterpart {' or '.join(places)}."
+        )
+        yield max(certain_share, share - _MOST_BY_CHANCE), finding, _remedy(request, share)
+
+
+def _where_relied_on(
+    name: str, request: Propensity, p: FloatArray, sample: Sample
+) -> Iterator[tuple[float, str, str]]:
+    """Judge each mean on its own population, which may be a small part of the sample."""
+    in_arm = request.arms[:, None] == np.arange(len(request.labels))
+    arms = np.flatnonzero(divided_arms(request))
+    by_model = {arm: unsupported(p[:, arm], in_arm[:, arm], sample) for arm in arms}
+    for target, needed in request.reliances:
+        if isinstance(request.population, int):
+            target = target & in_arm[:, request.population]
+        # However smooth the model is, rows that hold none of an arm have no counterpart in it.
+        present = (needed & in_arm).any(axis=0)
+        lacking = {
+            f"in arm {request.labels[arm]!r} of {name}": needed[:, arm]
+            * (by_model[arm] if present[arm] else 1.0)
+            for arm in arms
+        }
+        yield from _in_target(request, lacking, target, sample)
 
 
 def _no_overlap_population(
@@ -134,6 +163,11 @@ def _independent_members(in_arm: BoolArray, sample: Sample) -> int:
 def _remedy(request: Request, share: float) -> str:
     if not isinstance(request, Propensity):
         return "Restrict the sample to people whose outcome could be observed."
+    if request.reliances:
+        return (
+            "Restrict the outer mean, with where=, to the rows in which the event can occur. "
+            "influence_function() shows what each name is."
+        )
     restrict = "restrict the sample to where the arms overlap."
     if request.role == "instrument":
         return "Restrict the sample to where the instrument varies."

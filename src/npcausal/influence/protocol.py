@@ -23,7 +23,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
 
@@ -37,6 +37,13 @@ Role: TypeAlias = Literal["outcome", "treatment", "instrument", "missingness", "
 Population: TypeAlias = Literal["all", "overlap"] | int
 
 
+class Reliance(NamedTuple):
+    """Where one mean needs overlap."""
+
+    population: BoolArray  # the rows that it averages over
+    arms: BoolArray  # rows × arms: where it divides by each probability
+
+
 @dataclass(frozen=True, eq=False)
 class Propensity:
     """P(arm | X), one column per label. `population` decides which sides are bounded."""
@@ -47,6 +54,7 @@ class Propensity:
     population: Population = "all"
     divided: tuple[int, ...] | None = None  # the arms that scores divide by, if not the usual ones
     among: BoolArray | None = None  # the rows that it is conditional on; None is all
+    reliances: tuple[Reliance, ...] = ()  # if overlap is not needed everywhere alike
 
     def weights(self, sample_weights: FloatArray) -> FloatArray:
         """Sampling weights, with zero outside the rows that it is conditional on."""
