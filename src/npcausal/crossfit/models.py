@@ -64,8 +64,7 @@ class Model(ABC):
         predicted = self.predict(member, sample, train, test, seed)
         if predicted.shape != (expected := (len(test), len(self.columns))):
             raise ValueError(f"predictions have shape {predicted.shape}, not {expected}.")
-        if n_bad := np.count_nonzero(~np.isfinite(predicted)):
-            raise ValueError(f"{n_bad:,} predictions are NaN or infinite.")
+        refuse_non_finite(predicted)
         return predicted
 
     def errors(self, predicted: FloatArray) -> FloatArray:
@@ -157,3 +156,8 @@ def _largest_first(arms: IntArray) -> IntArray:
     """Order arms by size and then first appearance, so that their labels cannot matter."""
     codes, present = pd.factorize(arms)
     return present[np.argsort(-np.bincount(codes), kind="stable")]
+
+
+def refuse_non_finite(predicted: FloatArray) -> None:
+    if n_bad := np.count_nonzero(~np.isfinite(predicted)):
+        raise ValueError(f"{n_bad:,} predictions are NaN or infinite.")

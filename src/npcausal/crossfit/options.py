@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from npcausal._checks import is_count, is_flag
 from npcausal._typing import Columns, Learner
 
 DEFAULT_FOLDS = 5
@@ -104,9 +105,9 @@ class Options:
     def __post_init__(self) -> None:
         seed, jobs = self.random_state, self.n_jobs
         valid = {
-            "nsplits": (_is_whole(self.nsplits) and self.nsplits >= 1, "a whole number from 1"),
+            "nsplits": (is_count(self.nsplits, 1), "a whole number from 1"),
             "repeats": (
-                _is_whole(self.repeats) and 1 <= self.repeats <= MOST_REPEATS,
+                is_count(self.repeats, 1) and self.repeats <= MOST_REPEATS,
                 f"a whole number from 1 to {MOST_REPEATS}",
             ),
             "folds": (
@@ -115,9 +116,9 @@ class Options:
             ),
             # Each nuisance reads the list again, and its order decides the rounding.
             "sl_lib": (not isinstance(self.sl_lib, Iterator | Set), "a list"),
-            "calibrate": (_is_flag(self.calibrate), "True or False"),
-            "allow_poor_overlap": (_is_flag(self.allow_poor_overlap), "True or False"),
-            "progress": (self.progress is None or _is_flag(self.progress), "True, False or None"),
+            "calibrate": (is_flag(self.calibrate), "True or False"),
+            "allow_poor_overlap": (is_flag(self.allow_poor_overlap), "True or False"),
+            "progress": (self.progress is None or is_flag(self.progress), "True, False or None"),
             "clip": (
                 self.clip is None or (isinstance(self.clip, Real) and 0 <= self.clip < 0.5),
                 "at least 0 and under 0.5, or None for an automatic bound",
@@ -128,11 +129,11 @@ class Options:
             ),
             "random_state": (
                 isinstance(seed, np.random.Generator | np.random.RandomState | None)
-                or (_is_whole(seed) and seed >= 0),  # type: ignore[operator]
+                or is_count(seed, 0),
                 "a whole number from 0, a numpy Generator or None",
             ),
             "n_jobs": (
-                jobs is None or (_is_whole(jobs) and jobs != 0),
+                jobs is None or (isinstance(jobs, Integral) and not is_flag(jobs) and jobs != 0),
                 "a number of threads, -1 for every core, or None",
             ),
         }
@@ -176,11 +177,3 @@ def _is_other_cv(folds: object) -> bool:
     first = folds[0] if isinstance(folds, list | tuple) and folds else None
     pairs = isinstance(first, list | tuple) and len(first) == 2 and np.ndim(first[0]) == 1
     return pairs or isinstance(folds, type | Integral | GeneratorType)
-
-
-def _is_flag(value: object) -> bool:
-    return isinstance(value, bool | np.bool_)
-
-
-def _is_whole(value: object) -> bool:
-    return isinstance(value, Integral) and not _is_flag(value)

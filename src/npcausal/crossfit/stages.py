@@ -13,7 +13,7 @@ import pandas as pd
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.crossfit.library import Member
-from npcausal.crossfit.models import Model, RegressionModel
+from npcausal.crossfit.models import Model, RegressionModel, refuse_non_finite
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.parallel import held_out_predictions
 from npcausal.crossfit.plan import plan_models
@@ -162,8 +162,7 @@ class _EveryRow(Model):
         predicted = model.predict(member, sample, train, np.arange(len(sample)), seed)
         if len(predicted) != len(sample):
             raise ValueError(f"there are {len(predicted):,} predictions for {len(sample):,} rows.")
-        if n_bad := np.count_nonzero(~np.isfinite(predicted)):
-            raise ValueError(f"{n_bad:,} predictions are NaN or infinite.")
+        refuse_non_finite(predicted)
         self.kept[member.name, fold] = predicted
         return predicted[test]
 

@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.crossfit.library import Member
-from npcausal.crossfit.models import Model, PropensityModel, RegressionModel
+from npcausal.crossfit.models import Model, PropensityModel, RegressionModel, refuse_non_finite
 from npcausal.crossfit.options import Options
 from npcausal.crossfit.parallel import LearnerError, held_out_predictions, job_count, one_thread
 from npcausal.crossfit.pooling import (
@@ -108,8 +108,7 @@ class _Stack:
     def __call__(self, x: Covariates) -> FloatArray:
         try:
             values = np.sum([share * mean(view(x)) for share, view, mean in self.parts], axis=0)
-            if n_bad := np.count_nonzero(~np.isfinite(values)):
-                raise ValueError(f"{n_bad:,} predictions are NaN or infinite.")
+            refuse_non_finite(values)
         except Exception as error:
             raise LearnerError(f"{self.title} failed: {type(error).__name__}: {error}") from error
         if self.odds is None or np.all(self.odds == 1):

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from npcausal._checks import finite_vector
 from npcausal._typing import FloatArray
-from npcausal.data.values import finite_vector
 
 MOST_GAMMAS = 1000
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from npcausal._checks import is_count
 from npcausal._typing import BoolArray, Columns, FloatArray, IntArray
 from npcausal.data.arms import read_treatment
 from npcausal.data.containers import Variable, shared_index
@@ -52,8 +52,7 @@ def read_panel(
     The outcome, weights, clusters and folds belong to subjects, and the rest to rows.
     """
     check_missing(missing, ("raise", "drop", "mar"))
-    is_count = isinstance(history, Integral) and not isinstance(history, bool) and history >= 0
-    if history is not None and not is_count:
+    if history is not None and not is_count(history, 0):
         raise ValueError(
             f"history must be a number of earlier times, from 0, or None for all; got {history!r}."
         )

@@ -163,12 +163,3 @@ def _without_extensions(column: pd.Series) -> pd.Series:
     if isinstance(dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     return column.astype(np.float32) if dtype == np.float16 else column
-
-
-def finite_vector(value: Any) -> FloatArray:
-    """An argument as a vector of finite numbers, or an empty one for anything else."""
-    try:
-        numbers = np.array(value, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
-        return np.empty(0)
-    return numbers if numbers.ndim == 1 and np.isfinite(numbers).all() else np.empty(0)

@@ -4,6 +4,7 @@ from typing import Any, Literal, TypeVar, Unpack
 
 import numpy as np
 
+from npcausal._checks import check_count
 from npcausal._typing import BoolArray, Columns, IntArray
 from npcausal._warnings import warn
 from npcausal.crossfit.engine import cross_fit
@@ -15,7 +16,7 @@ from npcausal.densities.series import Johnson, Reference, Uniform
 from npcausal.estimators.keywords import ArmKeywords, shared_keywords
 from npcausal.estimators.shared import sample_from
 from npcausal.influence.cdensity import SeriesCoefficients
-from npcausal.results.density_fit import DensityFit, DensityRiskFit, checked_dimension
+from npcausal.results.density_fit import DensityFit, DensityRiskFit
 
 MOST_TERMS, MOST_DEFAULT_TERMS = 200, 40
 FEWEST_VALUES = 10
@@ -151,7 +152,7 @@ def _fit(
         raise ValueError("k fixes the number of terms, so kmax would go unused. Leave out one.")
     for name, value in (("k", k), ("kmax", kmax)):
         if value is not None:
-            checked_dimension(name, value, MOST_TERMS)
+            check_count(name, value, 1, MOST_TERMS)
     sample = sample_from(y, a, x, options)
     arms = [(sample.a == arm) & sample.observed for arm in range(len(sample.arms))]
     point_masses = _check_continuous(sample, arms)

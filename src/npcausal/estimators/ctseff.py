@@ -1,13 +1,13 @@
 """The average effect curve of a continuous treatment."""
 
 from collections.abc import Iterator
-from numbers import Integral
 from typing import Unpack
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from npcausal._checks import check_count, check_flag, finite_vector
 from npcausal._typing import Columns, FloatArray
 from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.library import library_for
@@ -25,7 +25,6 @@ from npcausal.curves.support import Support, check_events
 from npcausal.curves.weights import complete_split
 from npcausal.data.dose import LEAST_DOSES
 from npcausal.data.sample import Sample
-from npcausal.data.values import finite_vector
 from npcausal.estimators.keywords import DoseKeywords, shared_keywords
 from npcausal.estimators.shared import dose_sample_from
 from npcausal.influence import ctseff as estimand
@@ -100,16 +99,14 @@ def ctseff(
     True
     """
     settings = Options(**options)
-    if not isinstance(debias, bool | np.bool_):
-        raise ValueError(f"debias must be True or False; got {debias!r:.60}.")
-    if not isinstance(n_pts, Integral) or not 2 <= n_pts <= _MOST_POINTS:
-        raise ValueError(
-            f"n_pts must be a whole number from 2 to {_MOST_POINTS:,}; got {n_pts!r:.60}."
-        )
+    check_flag("debias", debias)
+    check_count("n_pts", n_pts, 2, _MOST_POINTS)
     bandwidths = None if bw_seq is None else _checked_bandwidths(bw_seq)
     sample = dose_sample_from(y, a, x, settings)
     _check_sample(sample, settings)
-    doses = None if a_rng is None else np.linspace(*_checked_range(a_rng, sample), n_pts)
+    doses: FloatArray | None = None
+    if a_rng is not None:
+        doses = np.linspace(*_checked_range(a_rng, sample), n_pts)
 
     fitted = cross_fit(estimand, sample, settings)
     with one_thread():

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-import numpy as np
-
+from npcausal._checks import is_flag
 from npcausal._typing import Columns
 from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
@@ -127,7 +126,7 @@ def mutual_information(
 def _fit(name: str, arguments: Mapping[str, Columns], discrete: list[Any], options: Options) -> Fit:
     """Estimate the entropy of one argument, or the mutual information of two."""
     if len(discrete) != len(arguments) or not all(
-        isinstance(each, bool | np.bool_ | None) for each in discrete
+        each is None or is_flag(each) for each in discrete
     ):
         pair, given = (", or a pair", discrete) if len(arguments) == 2 else ("", discrete[0])
         raise ValueError(f"discrete must be True, False or None{pair}; got {given!r:.60}.")

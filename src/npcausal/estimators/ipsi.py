@@ -13,7 +13,7 @@ from npcausal.crossfit.options import Options
 from npcausal.crossfit.overlap import OverlapWarning
 from npcausal.crossfit.recursion import cross_fit_backwards
 from npcausal.estimators.keywords import ArmKeywords, shared_keywords
-from npcausal.estimators.shared import panel_from
+from npcausal.estimators.shared import panel_from, refuse_unless_dropout
 from npcausal.influence.increments import Increments
 from npcausal.influence.ipsi import IncrementalEffects
 from npcausal.results.incremental_fit import IncrementalFit
@@ -90,12 +90,7 @@ def ipsi(
     [1.0, 2.0, 3.0]
     """
     settings, delta = Options(**options), _read_increments(delta_seq)
-    for keyword in ("clip", "allow_poor_overlap"):
-        if getattr(settings, keyword) and settings.missing != "mar":
-            raise ValueError(
-                f"ipsi never divides by a propensity, so {keyword} concerns only the chance of "
-                'staying in the study, under missing="mar". Leave it out.'
-            )
+    refuse_unless_dropout(settings, "ipsi", "clip", "allow_poor_overlap")
     arguments = y, a, x_trt, x_out, time, id
     panel = panel_from(arguments, settings, caller="ipsi", history=history)
     estimand = IncrementalEffects(Increments.of(delta))

@@ -5,6 +5,7 @@ from typing import Unpack
 
 import numpy as np
 
+from npcausal._checks import check_flag
 from npcausal._typing import Columns
 from npcausal.crossfit.engine import Method, cross_fit
 from npcausal.crossfit.options import Options
@@ -85,8 +86,7 @@ def ivlate(
 
 def check_instrument_arguments(function: str, z: Columns, project01: bool) -> None:
     """Refuse what no estimator with an instrument can use."""
-    if not isinstance(project01, bool | np.bool_):
-        raise ValueError(f"project01 must be True or False; got {project01!r}.")
+    check_flag("project01", project01)
     if z is None:
         raise TypeError(f"{function}() needs an instrument `z`. Without one, use ate or att.")
 

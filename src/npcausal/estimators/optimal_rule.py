@@ -6,6 +6,7 @@ from typing import Unpack, cast
 import numpy as np
 import pandas as pd
 
+from npcausal._checks import check_flag
 from npcausal._typing import Columns, FloatArray, Learner
 from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
@@ -74,8 +75,7 @@ def optimal_rule(
     ['drug', 'placebo']
     """
     settings = Options(**options)
-    if not isinstance(smaller_is_better, bool | np.bool_):
-        raise ValueError(f"smaller_is_better must be True or False; got {smaller_is_better!r:.60}.")
+    check_flag("smaller_is_better", smaller_is_better)
     sample = sample_for_learner("optimal_rule", y, a, x, v, settings)
     learner = EffectLearner.of("auto" if final_learner is None else final_learner, sample, settings)
     estimand = RuleValue(-1 if smaller_is_better else 1)

@@ -69,3 +69,13 @@ def refuse_clip(options: Options, function: str) -> None:
     """For an estimator that divides by no probability. Zero asks for just that, so it passes."""
     if options.clip:
         raise ValueError(f"{function} divides by no probability, so clip would go unused. Omit it.")
+
+
+def refuse_unless_dropout(options: Options, function: str, *keywords: str) -> None:
+    """For an estimator over time that divides only by the chance of staying in the study."""
+    for keyword in keywords:
+        if getattr(options, keyword) and options.missing != "mar":
+            raise ValueError(
+                f"{function} never divides by a propensity, so {keyword} concerns only the chance "
+                'of staying in the study, under missing="mar". Leave it out.'
+            )

@@ -17,7 +17,7 @@ from npcausal.data.formulas import INTERCEPT
 from npcausal.data.panel import Panel
 from npcausal.data.panel_models import blip_model
 from npcausal.estimators.keywords import ArmKeywords, shared_keywords
-from npcausal.estimators.shared import panel_from
+from npcausal.estimators.shared import panel_from, refuse_unless_dropout
 from npcausal.inference.coefficients import Coefficients, Reliance
 from npcausal.inference.projection import refuse_lone_units, whitening
 from npcausal.influence.snm import Blips
@@ -86,11 +86,7 @@ def snm(
     {'Intercept': 2.0, 'pain': 1.0}
     """
     settings, arguments, notes = Options(**options), (y, a, x, None, time, id), list[str]()
-    if settings.clip and settings.missing != "mar":
-        raise ValueError(
-            "snm never divides by a propensity, so clip concerns only the chance of staying in "
-            'the study, under missing="mar". Leave it out.'
-        )
+    refuse_unless_dropout(settings, "snm", "clip")
     panel = panel_from(arguments, settings, caller="snm", x_name="x", history=history)
     subjects, (model, terms) = panel.subjects, blip_model(v, settings.data, panel, notes)
     varies = np.array([np.ptp(a_t[panel.present(t)]) > 0 for t, a_t in enumerate(panel.a.T)])

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import combinations
-from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from npcausal._checks import check_count, finite_vector
 from npcausal._typing import FloatArray
 from npcausal._weights import effective_size
-from npcausal.data.values import finite_vector, label_of
+from npcausal.data.values import label_of
 from npcausal.densities.contrast import ArmSeries, l2_distance
 from npcausal.densities.series import quantiles
 from npcausal.densities.series_density import SeriesDensity
@@ -180,8 +180,8 @@ class DensityFit(Fit):
         if k is None:
             chosen = int(density.risks()["chosen"].idxmax())
             return chosen, density.undersmoothed(chosen)
-        k = checked_dimension("k", k, density.kmax)
-        return k, k
+        check_count("k", k, 1, density.kmax)
+        return int(k), int(k)
 
     def _dimension_notes(self) -> list[str]:
         if self._fixed_k is not None:
@@ -230,13 +230,6 @@ class DensityRiskFit(DensityFit):
         grid = Grid(["arm", "k", *table.columns], cells)
         notes = [*self._dimension_notes(), *self.notes]
         return Report("Risk of counterfactual density estimates", self._design, [grid], notes)
-
-
-def checked_dimension(name: str, value: Any, most: int) -> int:
-    """Refuse a number of terms that is not a whole number from 1 to `most`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not 1 <= int(value) <= most:
-        raise ValueError(f"{name} must be a whole number from 1 to {most}; got {value!r:.60}.")
-    return int(value)
 
 
 def _points(grid: ArrayLike) -> FloatArray:
