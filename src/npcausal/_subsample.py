@@ -1,4 +1,4 @@
-"""Fixed subsamples of rows, for work that does not need them all."""
+"""Subsamples, random groups and blocks of rows, for work that does not need them all at once."""
 
 import numpy as np
 
@@ -34,3 +34,23 @@ def thinned(groups: IntArray, most: int) -> tuple[IntArray, FloatArray]:
     rates = most / np.maximum(np.bincount(groups), most)
     lottery = np.random.default_rng(_LOTTERY_SEED).random(len(groups), dtype=np.float32)
     return np.flatnonzero(lottery < rates.astype(np.float32)[groups]), rates
+
+
+def some_of_each(groups: IntArray, most: int) -> IntArray | slice:
+    """Exactly `most` rows of each group, or all of a smaller one. Unlike `thinned`, not nested."""
+    if len(groups) <= most:
+        return slice(None)
+    members = (np.flatnonzero(groups == group) for group in np.unique(groups))
+    kept = [rows[some_rows(len(rows), most)] for rows in members]
+    return np.sort(np.concatenate(kept))
+
+
+def random_places(units: IntArray, rng: np.random.Generator) -> IntArray:
+    """Each row's place when the units are lined up at random. Its remainder deals out groups."""
+    codes = np.unique_inverse(units).inverse_indices
+    return rng.permutation(codes.max() + 1)[codes]
+
+
+def blocks_of(n: int, size: int) -> list[slice]:
+    """Consecutive runs of `size` that cover `n` rows or columns."""
+    return [slice(start, start + size) for start in range(0, n, size)]

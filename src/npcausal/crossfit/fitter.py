@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from npcausal._subsample import random_places
 from npcausal._typing import FloatArray, IntArray, Learner
 from npcausal.crossfit.library import Member, density_member, fit_clone, library_for
 from npcausal.crossfit.models import ALL_ARMS, Model, RegressionModel, Shares
@@ -113,8 +114,7 @@ class FoldFitter:
     def _shares(self, model: RegressionModel, train: Sample) -> list[tuple[Member, float]]:
         """Weigh the members on units held out of the training fold."""
         units = pd.factorize(train.units.codes)[0]
-        order = np.random.default_rng(self.seed).permutation(units.max() + 1)
-        held_out = order[units] % _HOLD_OUT_EVERY == 0
+        held_out = random_places(units, np.random.default_rng(self.seed)) % _HOLD_OUT_EVERY == 0
         shares: FloatArray = np.ones(len(model.members))
         if len(shares) > 1 and model.usable[held_out].any() and model.usable[~held_out].any():
             inner, test = np.flatnonzero(~held_out), np.flatnonzero(held_out)

@@ -12,7 +12,7 @@ import dask
 import numpy as np
 import pandas as pd
 
-from npcausal._subsample import thinned
+from npcausal._subsample import blocks_of, thinned
 from npcausal._typing import FloatArray, IntArray
 from npcausal.data.sample import Covariates
 from npcausal.data.screening import digest, screen_rows
@@ -130,7 +130,7 @@ def _in_blocks(
     frame: pd.DataFrame,
 ) -> FloatArray:
     rows = part.read(frame)
-    pieces = (slice(start, start + size) for start in range(0, len(rows), size))
+    pieces = blocks_of(len(rows), size)
     return np.concatenate(
         [
             encode(rows.iloc[at]).in_blocks(function, [column[at] for column in columns], n_jobs=1)

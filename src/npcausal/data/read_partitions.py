@@ -15,12 +15,13 @@ import dask
 import numpy as np
 import pandas as pd
 
-from npcausal._subsample import LONG, enough_rows, thinned
+from npcausal._subsample import LONG, blocks_of, enough_rows, thinned
 from npcausal._typing import Columns, FloatArray, IntArray
 from npcausal.data.containers import Variable
 from npcausal.data.covariates import MAX_LEVELS, encode, filled_like, medians_of
 from npcausal.data.leaks import Target
 from npcausal.data.lookup import Source
+from npcausal.data.outcome import is_binary
 from npcausal.data.partitions import (
     Partition,
     PartitionedCovariates,
@@ -159,8 +160,7 @@ class _Reader:
 def _strata(targets: Sequence[Target]) -> IntArray:
     """The finest groups that any model is thinned by: arm, instrument and a binary outcome."""
     outcome, *assigned = (target.values for target in targets)
-    is_binary = np.isin(outcome[~np.isnan(outcome)], (0, 1)).all()
-    strata = np.where(np.isnan(outcome), 2, is_binary & (outcome == 1))
+    strata = np.where(np.isnan(outcome), 2, is_binary(outcome) & (outcome == 1))
     for codes in assigned:
         strata = strata * (int(codes.max()) + 1) + codes.astype(np.intp)
     return pd.factorize(strata)[0]
@@ -183,8 +183,7 @@ def _gathered(partitions: Sequence[tuple[Partition, Any]], rows: IntArray) -> tu
         witnesses.append(pick(covariates))
     # In rounds, so that no worker needs room for every partition's.
     while len(witnesses) > 1:
-        starts = range(0, len(witnesses), _JOINED_AT_ONCE)
-        witnesses = [pick(*witnesses[at : at + _JOINED_AT_ONCE]) for at in starts]
+        witnesses = [pick(*witnesses[at]) for at in blocks_of(len(witnesses), _JOINED_AT_ONCE)]
     return task(_in_order)(*pieces, *witnesses), witnesses[0]
 
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from npcausal._subsample import LONG, enough_rows, thinned
+from npcausal._subsample import LONG, blocks_of, enough_rows, thinned
 from npcausal._threads import in_threads
 from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.data.containers import Variable
@@ -129,7 +129,7 @@ class Covariates:
     ) -> FloatArray:
         """Stack ``function(x, *columns)`` over blocks of rows."""
         size = max(_CELLS_PER_BLOCK // max(self.matrix.shape[1], 20), 1)
-        blocks = [slice(start, start + size) for start in range(0, len(self.matrix), size)]
+        blocks = blocks_of(len(self.matrix), size)
         stacked: list[FloatArray] = []
 
         def run(block: slice) -> FloatArray:

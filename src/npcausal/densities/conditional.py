@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.special import expit, ndtri
 
+from npcausal._subsample import random_places
 from npcausal._typing import BoolArray, FloatArray
 from npcausal.data.sample import Covariates
 
@@ -57,9 +58,8 @@ def normal_scores(dose: FloatArray, among: Sample, rng: np.random.Generator) -> 
 
 def fit_score_density(scores: FloatArray, train: Sample, fit: Fitter) -> ScoreDensity:
     """Fit α, then σ to the absolute residuals, then the density of the scaled residuals."""
-    units = np.unique_inverse(train.units.codes).inverse_indices
     # Seeded apart from the fitter, whose own split of a half would otherwise follow this one.
-    half = np.random.default_rng([fit.seed, 1]).permutation(units.max() + 1)[units] % 2 == 0
+    half = random_places(train.units.codes, np.random.default_rng([fit.seed, 1])) % 2 == 0
 
     location, expected = _fit_on_halves(scores, train, half, fit, "location")
     sizes = np.abs(scores - expected)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from npcausal._subsample import random_places
 from npcausal._typing import FloatArray, IntArray
 from npcausal.densities.calibration import divide
 
@@ -17,7 +18,7 @@ def independent_halves(
     if clusters is None:
         return [np.sort(rows) for rows in np.array_split(rng.permutation(len(points)), 2)]
     codes = np.unique_inverse(clusters).inverse_indices
-    side = (rng.permutation(codes.max() + 1) % 2)[codes]
+    side = random_places(codes, rng) % 2
     # Learners take rows to be independent, and would fit a spike to each tight cluster.
     step = design_effect(points, codes)
     return [_thin(np.flatnonzero(side == half), codes, step, rng) for half in (0, 1)]

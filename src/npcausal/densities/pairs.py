@@ -13,6 +13,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import gamma
 
+from npcausal._roots import gram_root
 from npcausal._typing import FloatArray, IntArray
 from npcausal.densities.frame import Frame
 from npcausal.densities.ties import unround
@@ -33,7 +34,7 @@ def close_pair_estimate(
 ) -> Estimate:
     """The U-statistic at the widest radius that narrower ones do not contradict."""
     count, dimension = points.shape
-    clusters = np.arange(count) if units.clusters is None else units.clusters
+    clusters = units.codes
     frame = Frame.of(points)
     points = unround(frame.standardise(points), rng)
     share = min(_NEIGHBOURS / count, _LARGEST_SHARE)
@@ -75,7 +76,7 @@ def _neighbourhood(
         mapped = differences @ matrix
         lengths = np.linalg.norm(mapped, axis=1)
         close = mapped[lengths <= np.quantile(lengths, kept)]
-        matrix = matrix @ np.linalg.inv(np.linalg.qr(close / np.sqrt(len(close)), mode="r"))
+        matrix = matrix @ np.linalg.inv(gram_root(close / np.sqrt(len(close))))
     return matrix, float(np.quantile(np.linalg.norm(differences @ matrix, axis=1), share))
 
 

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from npcausal._subsample import random_places
 from npcausal._typing import FloatArray
 from npcausal.influence.protocol import Fitter, Regression, Request, WithinFold
 
@@ -79,8 +80,7 @@ def finish(means: Mapping[str, Estimate], s: Sample) -> dict[str, Estimate]:
 
 
 def _from_a_quarter(train: Sample, test: Sample, fit: Fitter) -> FloatArray:
-    units = np.unique_inverse(train.units.codes).inverse_indices
-    order = np.random.default_rng(fit.seed).permutation(units.max() + 1)
-    few = train.take(np.flatnonzero(order[units] % 4 == 0))
+    places = random_places(train.units.codes, np.random.default_rng(fit.seed))
+    few = train.take(np.flatnonzero(places % 4 == 0))
     pi, mu = fit.regress("treatment", few.dose, few), fit.regress("outcome", few.y, few)
     return np.column_stack([pi(test.x), mu(test.x)])

@@ -11,7 +11,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
-from npcausal._subsample import some_rows
+from npcausal._subsample import blocks_of, some_of_each, some_rows
 from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.blocks import row_blocks
 from npcausal.learners.penalised import UNPENALISED, class_probabilities, fit_logistic, fit_ridge
@@ -44,16 +44,6 @@ def widened_range(values: FloatArray, margin: float) -> tuple[FloatArray, FloatA
     return low - margin * (high - low), high + margin * (high - low)
 
 
-def thinned(groups: IntArray, most: int | None) -> IntArray | slice:
-    """Subsample each group that is larger than a fit needs, and keep the others whole."""
-    most = most or max(_ENOUGH_ROWS, len(groups) // 16)
-    if len(groups) <= most:
-        return slice(None)
-    members = (np.flatnonzero(groups == group) for group in np.unique(groups))
-    kept = [rows[some_rows(len(rows), most)] for rows in members]
-    return np.sort(np.concatenate(kept))
-
-
 class BasisModel(BaseEstimator, ABC):
     """A penalised GLM on an intercept, the forced columns and a basis learned from the data."""
 
@@ -78,6 +68,9 @@ class BasisModel(BaseEstimator, ABC):
         weights = _check_sample_weight(sample_weight, x, ensure_non_negative=True)
         rows = slice(None) if weights.all() else weights > 0
         return x[rows], target[rows], weights[rows]
+
+    def _rows_to_fit(self, groups: IntArray) -> IntArray | slice:
+        return some_of_each(groups, self.max_rows or max(_ENOUGH_ROWS, len(groups) // 16))
 
     def _learn_design(
         self, x: FloatArray, targets: FloatArray, weights: FloatArray
@@ -125,7 +118,7 @@ class BasisModel(BaseEstimator, ABC):
     def _linear_predictor(self, X: ArrayLike) -> FloatArray:
         check_is_fitted(self)
         x = validate_data(self, X, dtype=np.float64, reset=False)
-        blocks = (x[start : start + _BLOCK_ROWS] for start in range(0, len(x), _BLOCK_ROWS))
+        blocks = (x[rows] for rows in blocks_of(len(x), _BLOCK_ROWS))
         standardised = (
             np.clip((b[:, self.columns_] - self.mean_) / self.scale_, *self.range_) for b in blocks
         )
@@ -139,9 +132,7 @@ class BasisRegressor(RegressorMixin, BasisModel):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit to `y`, a vector or a column per target. Weights count as frequencies."""
         x, target, weights = self._validated(X, y, sample_weight, multi_output=True, y_numeric=True)
-        rows = thinned(
-            (x[:, : self.n_forced] != 0) @ np.arange(1, self.n_forced + 1), self.max_rows
-        )
+        rows = self._rows_to_fit((x[:, : self.n_forced] != 0) @ np.arange(1, self.n_forced + 1))
         x, target, weights = x[rows], target[rows], weights[rows]
         self.target_shape_ = target.shape[1:]
         targets = np.asarray(target, dtype=float).reshape(len(x), -1)
@@ -172,7 +163,7 @@ class BasisClassifier(ClassifierMixin, BasisModel):
         self.classes_, codes = np.unique(target, return_inverse=True)
         if len(self.classes_) < 2:
             raise ValueError("y has one class; a classifier needs at least two.")
-        rows = thinned(codes, self.max_rows)
+        rows = self._rows_to_fit(codes)
         log_rates = np.log(np.bincount(codes[rows], weights[rows]) / np.bincount(codes, weights))
         x, weights, indicators = x[rows], weights[rows], np.eye(len(self.classes_))[codes[rows]]
         targets = indicators[:, 1:] if len(self.classes_) == 2 else indicators

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from npcausal._subsample import blocks_of
 from npcausal._typing import FloatArray
 
 _WHOLE, _BLOCK = 32_768, 4096
@@ -11,10 +12,10 @@ _WHOLE, _BLOCK = 32_768, 4096
 
 def row_blocks(n: int) -> list[slice]:
     """All rows at once or, if there are many, in blocks that fit in the cache."""
-    return [slice(None)] if n <= _WHOLE else [slice(at, at + _BLOCK) for at in range(0, n, _BLOCK)]
+    return [slice(None)] if n <= _WHOLE else blocks_of(n, _BLOCK)
 
 
-def times(design: FloatArray, coefficients: FloatArray) -> FloatArray:
+def product(design: FloatArray, coefficients: FloatArray) -> FloatArray:
     return np.concatenate([design[rows] @ coefficients for rows in row_blocks(len(design))])
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.sparse import csr_array
 
+from npcausal._subsample import blocks_of
 from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.terms import Factor, Shape
 
@@ -121,8 +122,8 @@ class Knots:
             return
         left = np.ascontiguousarray(values.T)
         bins = [self.members.indices[start:stop] for start, stop in pairwise(self.members.indptr)]
-        for start in range(0, len(targets), _TARGETS_PER_BLOCK):
-            right = np.ascontiguousarray(targets[start : start + _TARGETS_PER_BLOCK].T)
+        for block in blocks_of(len(targets), _TARGETS_PER_BLOCK):
+            right = np.ascontiguousarray(targets[block].T)
             sums = np.stack([right.take(rows, 0).T @ left.take(rows, 0) for rows in bins], axis=1)
             yield from map(self._with_fullest, sums, right.T @ left)
 

@@ -8,7 +8,7 @@ from scipy.linalg import lapack
 from scipy.special import expit
 
 from npcausal._typing import FloatArray, IntArray
-from npcausal.learners.blocks import normal_equations, times
+from npcausal.learners.blocks import normal_equations, product
 
 UNPENALISED = -1
 
@@ -102,7 +102,7 @@ def fit_logistic(
             for _ in range(2):
                 proposed, freedom = penalties[k].solve(gram, moments)
                 penalties[k].update(proposed**2, freedom)
-            change = times(design, proposed - current)
+            change = product(design, proposed - current)
             step = _LARGEST_STEP / max(np.abs(change).max(), _LARGEST_STEP)
             current += step * (proposed - current)
             logits[k] += step * change

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from npcausal._subsample import some_rows
+from npcausal._subsample import blocks_of, some_rows
 from npcausal._typing import FloatArray, IntArray
 
 _SCREENING_ROWS = 20_000
@@ -17,7 +17,7 @@ def marginal_relevance(x: FloatArray, targets: FloatArray, weights: FloatArray) 
     centred = (targets - shares @ targets) * shares[:, None]
     # Wide data go a few columns at a time, which then stay in the cache.
     width = max(_CELLS_PER_BLOCK // len(x), 8)
-    blocks = (x[:, start : start + width] for start in range(0, max(x.shape[1], 1), width))
+    blocks = (x[:, columns] for columns in blocks_of(max(x.shape[1], 1), width))
     return np.concatenate([_explained(np.array(b.T, order="C"), shares, centred) for b in blocks])
 
 

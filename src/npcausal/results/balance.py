@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from npcausal._subsample import blocks_of
 from npcausal._typing import FloatArray, IntArray
 
 if TYPE_CHECKING:
@@ -47,9 +48,7 @@ def measure_balance(
     shares = np.array([w / np.bincount(arms, weights=w)[arms] for w in (before, after)])
     means = np.zeros((2, arm_count, len(origin)))
     squares = np.zeros((arm_count, len(origin)))
-    step = max(_CELLS_PER_BLOCK // len(origin), 1)
-    for start in range(0, len(arms), step):
-        rows = slice(start, start + step)
+    for rows in blocks_of(len(arms), max(_CELLS_PER_BLOCK // len(origin), 1)):
         block = np.subtract(x.matrix[rows], origin, dtype=float)
         block /= unit
         by_arm = shares[:, None, rows] * (arms[rows] == np.arange(arm_count)[:, None])
