@@ -14,7 +14,8 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 
-from npcausal.data.read import read_points, read_sample
+from npcausal.data.read import read_sample
+from npcausal.data.read_points import read_points
 
 NUMERIC, MIXED = ["age", "score"], ["age", "score", "region"]
 

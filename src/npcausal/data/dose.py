@@ -11,7 +11,7 @@ from npcausal.data.arms import read_treatment
 from npcausal.data.containers import Variable
 from npcausal.data.messages import counted, quoted
 from npcausal.data.text import not_numbers, numbers_or_levels
-from npcausal.data.values import Levels, label_of, refuse_gaps
+from npcausal.data.values import Levels, label_of, refuse_dates, refuse_gaps
 
 LEAST_DOSES = 10
 # Shares of the rows at one value. The lower one counts only if it dwarfs the next value's.
@@ -24,8 +24,7 @@ def read_dose(a: Variable, notes: list[str]) -> FloatArray:
     if isinstance(read, Levels):
         _refuse_few_values(len(read.labels), a)
         raise not_numbers(read, a.frame.index, a.title)
-    if read.kind == "date":
-        raise TypeError(f"{a.title} holds dates. Subtract a start date to get a duration.")
+    refuse_dates(read, a.title)
     if read.kind == "duration":
         notes.append("The dose is a duration, measured in days.")
     refuse_gaps(np.isnan(read.values), a.frame.index, a.title)

@@ -18,7 +18,7 @@ from npcausal.data.messages import counted, in_rows, quoted
 from npcausal.data.text import read_numbers
 from npcausal.data.values import label_of, refuse_gaps
 
-_SUM_TOLERANCE = 0.002  # thirds written as 0.333 pass
+SUM_TOLERANCE = 0.002  # thirds written as 0.333 pass
 _DECISIVE_LOG_RATIO = 10.0  # a right `ps` loses by this much with probability below exp(-10)
 
 
@@ -33,7 +33,7 @@ def propensity_variable(ps: Columns, source: Source, rows: int) -> Variable:
         return as_variable(columns, "ps")
     if isinstance(ps, list | tuple | np.ndarray) and len(ps) != rows:
         constants = all(isinstance(share, Real) for share in ps)
-        if constants and abs(sum(ps) - 1) <= _SUM_TOLERANCE:
+        if constants and abs(sum(ps) - 1) <= SUM_TOLERANCE:
             return as_variable(np.tile(np.asarray(ps, dtype=float), (rows, 1)), "ps")
     return source.read(ps, "ps")
 
@@ -53,7 +53,7 @@ def read_known_propensity(
             f"{ps.title} has {counted(len(given), 'column')} for the {len(arms.labels)} arms "
             f"{quoted(arms.labels)}. Give a column per arm."
         )
-    unbalanced = np.abs(matrix.sum(axis=1) - 1) > _SUM_TOLERANCE
+    unbalanced = np.abs(matrix.sum(axis=1) - 1) > SUM_TOLERANCE
     if unbalanced.any():
         raise ValueError(
             f"The columns of `ps` do not sum to one {in_rows(unbalanced, index)}. "

@@ -17,7 +17,6 @@ from npcausal.data.messages import counted, quoted
 from npcausal.data.text import numbers_or_levels
 from npcausal.data.values import (
     Numbers,
-    gaps_in,
     label_of,
     natural_order,
     read_levels,
@@ -200,8 +199,3 @@ def _subject_positions(variable: Variable, layout: Layout, n_rows: int) -> IntAr
             raise ValueError(f"{doubt}, so it could follow either order. Pass {remedy}.")
         warn(f"{doubt}. It is taken to follow the order of the rows. To be sure, pass {remedy}.")
     return np.argsort(np.argsort(first_rows))
-
-
-def gaps_of(variable: Variable) -> BoolArray:
-    """Which rows of a single column are missing."""
-    return gaps_in(variable.column, variable.title)

@@ -8,7 +8,7 @@ from npcausal._typing import FloatArray
 from npcausal.data.containers import Variable
 from npcausal.data.messages import counted, quoted
 from npcausal.data.text import NO_WORDS, YES_WORDS, clean_number, not_numbers, numbers_or_levels
-from npcausal.data.values import Levels, folded, label_of, natural_order
+from npcausal.data.values import Levels, folded, label_of, natural_order, refuse_dates
 
 
 def read_outcome(y: Variable, notes: list[str]) -> FloatArray:
@@ -16,9 +16,8 @@ def read_outcome(y: Variable, notes: list[str]) -> FloatArray:
     read = numbers_or_levels(y.column, y.title)
     if isinstance(read, Levels):
         values = _events(read, y, notes)
-    elif read.kind == "date":
-        raise TypeError(f"{y.title} holds dates. Subtract a start date to get a duration.")
     else:
+        refuse_dates(read, y.title)
         values = read.values + 0.0  # a copy, which the caller cannot change later
         if read.kind == "duration":
             notes.append("The outcome is a duration, measured in days.")

@@ -15,13 +15,14 @@ from npcausal.data.containers import Variable, shared_index
 from npcausal.data.covariates import complete, encode
 from npcausal.data.design import read_folds, read_units, read_weights
 from npcausal.data.known_propensity import propensity_variable, read_known_propensity
-from npcausal.data.layout import Layout, arrange, gaps_of, per_subject, read_column
+from npcausal.data.layout import Layout, arrange, per_subject, read_column
 from npcausal.data.leaks import Target, refuse_leak, refuse_same_column
 from npcausal.data.lookup import Source
 from npcausal.data.messages import counted
 from npcausal.data.outcome import is_binary, read_outcome
 from npcausal.data.panel import Panel
-from npcausal.data.read import check_missing, covariate_variable, gaps_by_column
+from npcausal.data.read import check_missing
+from npcausal.data.rows import covariate_variable, empty_rows, gaps_of
 from npcausal.data.sample import Covariates, Sample
 from npcausal.data.screening import digest
 
@@ -68,7 +69,9 @@ def read_panel(
         raise ValueError(f"{whole['a'].title} has no rows. Check the file and any filter.")
     whole = {name: replace(v, frame=v.frame.set_axis(index)) for name, v in whole.items()}
     template = replace(whole["a"], indexed=any(variable.indexed for variable in whole.values()))
-    used = ~_empty_rows([*whole.values(), *(v for v in [given["y"]] if len(v) == len(index))])
+    per_row = [variable for argument, variable in whole.items() if argument != "ps"]
+    empty = empty_rows(per_row + [given["y"]] * (len(given["y"]) == len(index)))
+    used = ~empty | empty.all()  # a file with no values at all gets the refusal of its columns
     if not used.all():
         notes.append(f"Dropped {counted(int((~used).sum()), 'row')} with no values.")
     long = _take(whole, np.flatnonzero(used))
@@ -150,15 +153,6 @@ def _read_long(
 
 def _take(variables: dict[str, Variable], rows: IntArray) -> dict[str, Variable]:
     return {argument: variable.take(rows) for argument, variable in variables.items()}
-
-
-def _empty_rows(variables: list[Variable]) -> BoolArray:
-    """Rows with no value at all, as spreadsheets save them, unless every row is one."""
-    empty = np.ones(len(variables[0]), dtype=bool)
-    for variable in variables:
-        if variable.argument != "ps" and empty.any():
-            empty[empty] = gaps_by_column(variable.take(np.flatnonzero(empty))).all(axis=1)
-    return empty & ~empty.all()
 
 
 def _settle_subjects(

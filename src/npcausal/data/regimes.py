@@ -13,12 +13,12 @@ import pandas as pd
 
 from npcausal._typing import BoolArray, FloatArray
 from npcausal.data.arms import arm_key
+from npcausal.data.known_propensity import SUM_TOLERANCE
 from npcausal.data.messages import counted, quoted
 from npcausal.data.panel import Panel
 from npcausal.data.values import label_of
 
 MAX_REGIMES = 64
-_SUM_TOLERANCE = 0.002  # thirds written as 0.333 pass
 _SEQUENCES = list, tuple, np.ndarray, pd.Series, range
 # What `if`, `int`, `math` and a dict say when they are given a whole column.
 _WANTS_ONE_VALUE = re.compile("truth value|series", re.IGNORECASE)
@@ -150,7 +150,7 @@ class _Reader:
         if len(self.arms) == 2 and len(positions) == 1:
             chances[:, 1 - positions[0]] = 1 - chances[:, positions[0]]
         totals = chances.sum(axis=1)
-        if (wrong := np.abs(totals - 1) > _SUM_TOLERANCE).any():
+        if (wrong := np.abs(totals - 1) > SUM_TOLERANCE).any():
             raise ValueError(
                 f"{title} gives probabilities that sum to {totals[wrong][0]:.4g}, not to one."
             )

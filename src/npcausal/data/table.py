@@ -15,11 +15,18 @@ from npcausal.data.covariates import complete, encode
 from npcausal.data.known_propensity import propensity_variable
 from npcausal.data.lookup import Source
 from npcausal.data.messages import quoted
-from npcausal.data.read import _Rows, gaps_by_column
+from npcausal.data.rows import Rows, empty_rows
 from npcausal.data.sample import Covariates, Units
 from npcausal.data.screening import digest, screen_rows
 from npcausal.data.text import MISSING_WORDS, NO_WORDS, YES_WORDS, numbers_or_levels
-from npcausal.data.values import Levels, Numbers, folded, natural_order, refuse_lookalikes
+from npcausal.data.values import (
+    Levels,
+    Numbers,
+    folded,
+    natural_order,
+    refuse_dates,
+    refuse_lookalikes,
+)
 
 _YES_OR_NO = dict.fromkeys(YES_WORDS | {"1"}, 1.0) | dict.fromkeys(NO_WORDS | {"0"}, 0.0)
 
@@ -36,9 +43,8 @@ class Table:
             variables.append(propensity_variable(ps, source, len(variables[0])))
         self._positions = {name: position for position, name in enumerate(names)}
         self._read: dict[Hashable, Numbers | Levels] = {}
-        self.rows = _Rows(variables, source, **design)
-        empty = np.asarray(gaps_by_column(self.rows.given["estimand"]).all(axis=1))
-        self.drop(empty, "that are entirely empty")
+        self.rows = Rows(variables, source, **design)
+        self.drop(empty_rows([self.rows.given["estimand"]]), "that are entirely empty")
         self.rows.drop_zero_weights()
 
     def __len__(self) -> int:
@@ -66,8 +72,7 @@ class Table:
         """A column as numbers, with NaN in its gaps. Yes and no are one and zero."""
         column, title = self._column(name), self.variable([name]).title
         if isinstance(column, Numbers):
-            if column.kind == "date":
-                raise TypeError(f"{title} holds dates. Subtract a start date to get a duration.")
+            refuse_dates(column, title)
             return column.values
         words = [folded(label) for label in column.labels]
         if not set(words) <= _YES_OR_NO.keys() | MISSING_WORDS:

@@ -163,3 +163,8 @@ def _without_extensions(column: pd.Series) -> pd.Series:
     if isinstance(dtype, pd.PeriodDtype):
         return column.dt.to_timestamp()
     return column.astype(np.float32) if dtype == np.float16 else column
+
+
+def refuse_dates(read: Numbers, title: str) -> None:
+    if read.kind == "date":
+        raise TypeError(f"{title} holds dates. Subtract a start date to get a duration.")

@@ -12,7 +12,7 @@ import pandas as pd
 from npcausal._typing import Columns, FloatArray, IntArray
 from npcausal.data.containers import Variable
 from npcausal.data.messages import counted, quoted
-from npcausal.data.read import complete_rows
+from npcausal.data.read_points import complete_rows
 from npcausal.data.sample import Covariates, Sample
 from npcausal.data.screening import digest
 from npcausal.data.text import numbers_or_levels

@@ -9,10 +9,11 @@ import numpy as np
 from npcausal._typing import Columns
 from npcausal.crossfit.engine import cross_fit
 from npcausal.crossfit.options import Options
-from npcausal.data.read import read_points
+from npcausal.data.read_points import read_points
 from npcausal.densities.misfit import estimate_if_misfit
 from npcausal.densities.requirements import require_density
 from npcausal.estimators.keywords import DensityKeywords, shared_keywords
+from npcausal.estimators.shared import design_keywords
 from npcausal.influence import density_squared
 from npcausal.results.fit import Fit
 
@@ -65,17 +66,10 @@ def integrated_density_squared(z: Columns, **options: Unpack[DensityKeywords]) -
     True
     """
     settings = Options(**options)
-    sample = read_points(
-        z,
-        data=settings.data,
-        weights=settings.weights,
-        clusters=settings.clusters,
-        missing=settings.missing,
-        folds=settings.fold_labels,
-    )
+    sample = read_points(z, **design_keywords(settings))
     require_density(sample)
     # The correction needs rows that neither half has seen.
-    calibrate = settings.calibrate and (settings.nsplits > 1 or settings.folds is not None)
+    calibrate = settings.calibrate and settings.nsplits > 1
     estimand = SimpleNamespace(
         learn=partial(density_squared.learn, calibrate=calibrate),
         score=density_squared.score,

@@ -12,7 +12,7 @@ from npcausal.densities.grid import Grid
 from npcausal.densities.information_limits import require_entropy
 from npcausal.densities.mixed import Block
 from npcausal.estimators.keywords import DensityKeywords, shared_keywords
-from npcausal.estimators.shared import refuse_clip
+from npcausal.estimators.shared import design_keywords, refuse_clip
 from npcausal.inference.quadratic import SquaredDistance
 from npcausal.influence.information import Entropies, EntropiesOnGrid
 from npcausal.results.fit import Fit
@@ -130,11 +130,8 @@ def _fit(name: str, arguments: Mapping[str, Columns], discrete: list[Any], optio
     ):
         pair, given = (", or a pair", discrete) if len(arguments) == 2 else ("", discrete[0])
         raise ValueError(f"discrete must be True, False or None{pair}; got {given!r:.60}.")
-    design = {"weights": options.weights, "clusters": options.clusters}
     kinds = dict(zip(arguments, discrete, strict=True))
-    sample, layouts = read_variables(
-        arguments, kinds, options.data, options.missing, folds=options.fold_labels, **design
-    )
+    sample, layouts = read_variables(arguments, kinds, **design_keywords(options))
     joint = Block(layouts)
     if options.density_learner is not None and not joint.continuous:
         raise ValueError(

@@ -36,19 +36,22 @@ def panel_from(arguments: tuple[Columns, ...], options: Options, **reading: Any)
 
 
 def _data_keywords(options: Options) -> dict[str, Any]:
-    names = ("data", "weights", "clusters", "missing", "ps", "reference", "treated")
+    names = ("ps", "reference", "treated")
+    return design_keywords(options) | {name: getattr(options, name) for name in names}
+
+
+def design_keywords(options: Options) -> dict[str, Any]:
+    """What every reader takes: the frame, and how its rows were sampled and split."""
+    names = ("data", "weights", "clusters", "missing")
     return {name: getattr(options, name) for name in names} | {"folds": options.fold_labels}
 
 
 def dose_sample_from(
     y: Columns, a: Columns, x: Columns, options: Options, **reading: Any
 ) -> Sample:
-    """The same for a continuous treatment."""
+    """Read and check a study whose treatment is a number."""
     _refuse_unused_stack(options, has_instrument=False)
-    design = {"weights": options.weights, "clusters": options.clusters, **reading}
-    return read_dose_sample(
-        y, a, x, data=options.data, missing=options.missing, folds=options.fold_labels, **design
-    )
+    return read_dose_sample(y, a, x, **design_keywords(options), **reading)
 
 
 def _refuse_unused_stack(options: Options, has_instrument: bool) -> None:

@@ -43,8 +43,3 @@ def pvalue(value: float) -> str:
 def percent(level: float) -> str:
     """A confidence level as people write it."""
     return f"{100 * level:.10g}%"
-
-
-def counted(count: int, noun: str) -> str:
-    """A count with its noun."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

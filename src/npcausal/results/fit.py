@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from npcausal.inference.rounding import counted
+from npcausal.data.messages import counted
 from npcausal.results import diagnostic_plots
 from npcausal.results.diagnostics import Diagnostics
 from npcausal.results.estimate_table import EstimateTable
