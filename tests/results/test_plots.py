@@ -5,6 +5,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from results.handmade import HOSTILE, make_study
 
+from npcausal import ate
+
 PLOTS = ["plot", "plot_overlap", "plot_balance", "plot_calibration"]
 
 
@@ -95,3 +97,10 @@ def test_impossible_plots_are_explained_before_a_figure_opens(draw, message):
     with pytest.raises(ValueError, match=message):
         draw(make_study(names=()))
     assert pyplot.get_fignums() == figures
+
+
+@pytest.mark.parametrize("written", [1, 1.0, "1", True])
+def test_an_arm_is_named_in_a_plot_as_it_is_in_a_call(ax, written):
+    rng = np.random.default_rng(0)
+    fit = ate(rng.normal(size=40), np.arange(40.0) % 2, treated=written)
+    assert "arm = 1" in fit.plot_overlap(ax, arm=written).get_xlabel()

@@ -44,6 +44,14 @@ def arm_key(value: Any) -> Hashable:
     return {"false": 0.0, "true": 1.0}.get(word, word) if number is None else number
 
 
+def find_arm(label: Any, arms: Sequence[str]) -> int | None:
+    """The position of the arm that `label` names, however it is written."""
+    if label_of(label) in arms:
+        return arms.index(label_of(label))
+    keys = list(map(arm_key, arms))
+    return keys.index(arm_key(label)) if arm_key(label) in keys else None
+
+
 def read_treatment(
     a: Variable, notes: list[str], *, reference: Any, treated: Any, two_arms: str | None
 ) -> Arms:
@@ -195,10 +203,9 @@ def _is_guess(levels: Levels, arms: Sequence[str]) -> bool:
 def _position(wanted: Any, keyword: str, labels: list[str], a: Variable) -> int | None:
     if wanted is None:
         return None
-    keys = [arm_key(label) for label in labels]
-    if arm_key(wanted) not in keys:
+    if (position := find_arm(wanted, labels)) is None:
         raise ValueError(
             f"{keyword}={wanted!r} is not an arm of {a.title}. "
             f"Name one of {quoted(sorted(labels, key=natural_order), limit=MAX_ARMS)}."
         )
-    return keys.index(arm_key(wanted))
+    return position

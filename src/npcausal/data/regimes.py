@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from npcausal._typing import BoolArray, FloatArray
-from npcausal.data.arms import arm_key
+from npcausal.data.arms import arm_key, find_arm
 from npcausal.data.known_propensity import SUM_TOLERANCE
 from npcausal.data.messages import counted, quoted
 from npcausal.data.panel import Panel
@@ -157,14 +157,13 @@ class _Reader:
         return chances / totals[:, None]
 
     def _position(self, label: Any, title: str) -> int:
-        keys = list(map(arm_key, self.arms))
-        if arm_key(label) not in keys:
+        if (position := find_arm(label, self.arms)) is None:
             raise ValueError(
                 f"{title} gives '{label_of(label):.60}', which is not an arm. Give one of "
                 f"{quoted(self.arms, limit=20)}, or a dict from arm to probability. For different "
                 "arms at different times, give a list."
             )
-        return keys.index(arm_key(label))
+        return position
 
 
 def _per_row(decision: Any, rows: pd.Index, title: str) -> pd.Series:

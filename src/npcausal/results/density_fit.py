@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 from npcausal._checks import check_count, finite_vector
 from npcausal._typing import FloatArray
 from npcausal._weights import effective_size
-from npcausal.data.values import label_of
+from npcausal.data.arms import find_arm
 from npcausal.densities.contrast import ArmSeries, l2_distance
 from npcausal.densities.series import quantiles
 from npcausal.densities.series_density import SeriesDensity
@@ -170,9 +170,10 @@ class DensityFit(Fit):
         return density_plots.plot_risks(tables, ax)
 
     def _arm(self, arm: object) -> str:
-        if label_of(arm) not in self._densities:
-            raise ValueError(f"There is no arm {arm!r:.60}. The arms are {list(self._densities)}.")
-        return label_of(arm)
+        arms = list(self._densities)
+        if (position := find_arm(arm, arms)) is None:
+            raise ValueError(f"There is no arm {arm!r:.60}. The arms are {arms}.")
+        return arms[position]
 
     def _dimensions(self, arm: str, k: int | None) -> tuple[int, int]:
         """The number of terms in the estimate, and in its limits."""

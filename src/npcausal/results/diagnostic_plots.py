@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.arms import find_arm
 from npcausal.results import canvas
 from npcausal.results.balance import worst_first
 from npcausal.results.evidence import Column, Evidence, Weighting
@@ -26,8 +27,8 @@ def plot_overlap(evidence: Evidence, arm: object, ax: Axes | None) -> Axes:
     labels, propensities = weighting.labels, evidence.averaged(weighting.nuisance)
     if arm is None:
         chosen = 1 if len(labels) == 2 else int(propensities.min(axis=0).argmin())
-    elif str(arm) in labels:
-        chosen = labels.index(str(arm))
+    elif (position := find_arm(arm, labels)) is not None:
+        chosen = position
     else:
         raise ValueError(f"`arm` must be one of {list(labels)}, not {arm!r}.")
     values = propensities[:, chosen]
