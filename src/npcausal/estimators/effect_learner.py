@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,7 @@ class EffectLearner:
         refuse_constant(sample.as_given["v"])
         features, v = Features.learn(sample.as_given["v"])
         if isinstance(learner, str) and learner == "auto":
-            member = Member("The ensemble", _ensemble(sample), _varying, True)
+            member = Member("The ensemble", _ensemble(sample), attrgetter("varying"), True)
         else:
             member = regressor_member(learner, "final_learner", replace(sample, x=v))
         return cls(sample, options, features, v, member)
@@ -111,10 +112,6 @@ def _ensemble(sample: Sample) -> EnsembleRegressor:
         return EnsembleRegressor(cv=_INNER_FOLDS)
     splitter = ShuffleSplit if sample.units.clusters is None else GroupShuffleSplit
     return EnsembleRegressor(cv=splitter(1, test_size=0.5))
-
-
-def _varying(x: Covariates) -> FloatArray:
-    return x.varying
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,10 +9,10 @@ import pandas as pd
 
 from npcausal.inference import rounding
 from npcausal.inference.bounds import Bounds
-from npcausal.inference.weak_instrument import ConfidenceSet, ratio_confidence_set
+from npcausal.inference.weak_instrument import ConfidenceSet
 from npcausal.results import canvas
 from npcausal.results.fit import Fit
-from npcausal.results.iv_fit import weak_instrument_notes
+from npcausal.results.iv_fit import robust_set, weak_instrument_notes
 from npcausal.results.report import Grid, Report
 
 if TYPE_CHECKING:
@@ -88,8 +88,7 @@ class IVBoundsFit(Fit):
     @property
     def robust_ci(self) -> ConfidenceSet:
         """The Anderson–Rubin set for the LATE, which is valid however weak the instrument."""
-        strength = self["Strength"]
-        return ratio_confidence_set(self["LATE"] * strength, strength, self.ci_level)
+        return robust_set(self)
 
     def plot(self, ax: Axes | None = None, *, rows: str | Sequence[str] | None = None) -> Axes:
         """Draw each pair of bounds as a bar, inside its confidence interval.

@@ -104,10 +104,9 @@ class Diagnostics(Printable):
         table = {}
         for arm, label in enumerate(weighting.labels):
             rows = weighting.arms == arm
-            shares = weighting.weights[rows] / weighting.weights[rows].sum()
             values = np.array([record.values[:, arm] for record in records])
             spread = (values.min(), values.max(), bounded[rows].sum())
-            table[label] = (len(shares), *spread, 1 / np.square(shares).sum(), shares.max())
+            table[label] = (int(rows.sum()), *spread, *weighting.concentration(rows))
         return _table(table, weighting.variable, columns)
 
     @property

@@ -50,10 +50,9 @@ class DoseDiagnostics(Diagnostics):
         table = []
         for quarter in range(len(weighting.labels)):
             rows = (weighting.arms == quarter) & (weight > 0)
-            shares = weighting.weights[rows] / weighting.weights[rows].sum()
             spread = (weight[rows].min(), weight[rows].max(), bounded[rows].sum())
-            sizes = (1 / np.square(shares).sum(), shares.max())
-            table.append((len(shares), *spread, *sizes, unreached[rows].mean()))
+            sizes = weighting.concentration(rows)
+            table.append((int(rows.sum()), *spread, *sizes, unreached[rows].mean()))
         columns = ["rows", "min", "max", "bounded", "ess", "max_share", "unreached"]
         return pd.DataFrame(table, pd.Index(weighting.labels, name="dose"), columns)
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from npcausal._typing import FloatArray, IntArray
+from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal.influence.arm_means import at_own_arm
 from npcausal.results.balance import Balance, measure_balance
 
 if TYPE_CHECKING:
@@ -36,6 +37,11 @@ class Weighting:
     arms: IntArray  # each row's position in `labels`
     weights: FloatArray  # sampling weights times balancing weights, averaged over repeats
     balance: Balance
+
+    def concentration(self, rows: BoolArray) -> tuple[float, float]:
+        """Kish's effective size of some rows, and the heaviest one's share of their weight."""
+        shares = self.weights[rows] / self.weights[rows].sum()
+        return 1 / np.square(shares).sum(), shares.max()
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,4 +134,4 @@ def _weighting(sample: Sample, splits: Sequence[Split]) -> Weighting | None:
 def _balancing_weights(record: HeldOut, arms: IntArray) -> FloatArray:
     if record.balancing_weights is not None:
         return record.balancing_weights
-    return 1 / record.values[np.arange(len(arms)), arms]
+    return 1 / at_own_arm(record.values, arms)

@@ -13,8 +13,7 @@ from npcausal._typing import FloatArray
 from npcausal.inference import rounding
 from npcausal.inference.simultaneous import constancy_pvalue
 from npcausal.results import canvas, plots
-from npcausal.results.fit import Fit
-from npcausal.results.panel_diagnostics import PanelDiagnostics, follow_up, with_times
+from npcausal.results.panel_fit import PanelFit
 from npcausal.results.report import Grid, Report
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 _PRINTED_INCREMENTS = 25
 
 
-class IncrementalFit(Fit):
+class IncrementalFit(PanelFit):
     """A `Fit` with a row for each increment, such as ``fit["E{Y(delta=2)}"]``.
 
     Attributes
@@ -67,9 +66,9 @@ class IncrementalFit(Fit):
         title = "Incremental propensity score effects"
         subjects, splits = panel.subjects, fitted.splits
         super().__init__(title, fitted.estimates, subjects, splits, ci_level, notes=notes)
-        self._design = with_times(self._design, panel)
-        self._increments, self._ess, self._arm = increments, ess, subjects.arms[1]
-        self._follow_up = follow_up(panel, self._evidence)
+        support = pd.DataFrame({"ess": ess}, pd.Index(list(self), name="parameter"))
+        self._record_panel(panel, support)
+        self._increments, self._arm = increments, subjects.arms[1]
         if len(increments) > 1:
             low, high = (list(self)[at] for at in (increments.argmin(), increments.argmax()))
             self._effect = (self[high] - self[low]).named(f"{high[:-1]}-{low[2:]}")
@@ -97,12 +96,6 @@ class IncrementalFit(Fit):
         """
         rows = self._select(None)
         return constancy_pvalue(rows) if len(rows) > 1 else np.nan
-
-    @property
-    def diagnostics(self) -> PanelDiagnostics:
-        """The usual tables, with follow-up by time and the weights' size by increment."""
-        support = pd.DataFrame({"ess": self._ess}, pd.Index(list(self), name="parameter"))
-        return PanelDiagnostics(self._evidence, self.effect, self._follow_up, support)
 
     def plot(self, ax: Axes | None = None, *, rows: str | Sequence[str] | None = None) -> Axes:
         """Draw the curve with its pointwise intervals and its uniform band.

@@ -38,8 +38,7 @@ class IVFit(Fit):
     @property
     def robust_ci(self) -> ConfidenceSet:
         """The Anderson–Rubin set for the LATE, which is valid however weak the instrument."""
-        strength = self["Strength"]
-        return ratio_confidence_set(self["LATE"] * strength, strength, self.ci_level)
+        return robust_set(self)
 
     def plot(self, ax: Axes | None = None, *, rows: str | Sequence[str] | None = None) -> Axes:
         """Draw the LATE with its Wald interval and with `robust_ci`.
@@ -66,6 +65,11 @@ class IVFit(Fit):
 
     def _printed_notes(self) -> list[str]:
         return [*weak_instrument_notes(self["LATE"], self.robust_ci), *super()._printed_notes()]
+
+
+def robust_set(fit: Fit) -> ConfidenceSet:
+    """The Anderson–Rubin set, from a fit's rows LATE and Strength."""
+    return ratio_confidence_set(fit["LATE"] * fit["Strength"], fit["Strength"], fit.ci_level)
 
 
 def weak_instrument_notes(late: Estimate, robust: ConfidenceSet) -> list[str]:

@@ -12,7 +12,7 @@ from npcausal.results.diagnostics import Diagnostics
 from npcausal.results.evidence import Evidence
 
 if TYPE_CHECKING:
-    from npcausal.data.panel import Panel
+    pass
 
 _PRINTED_PARAMETERS = 5
 
@@ -54,22 +54,3 @@ class PanelDiagnostics(Diagnostics):
             caption: errors,
             **dict(others),
         }
-
-
-def with_times(design: str, panel: Panel) -> str:
-    """A fit's line on its design, with the number of times."""
-    n_times = len(panel.times)
-    return design.replace(", ", f" subjects, {n_times} times, ", 1) if n_times > 1 else design
-
-
-def follow_up(panel: Panel, evidence: Evidence) -> pd.DataFrame:
-    """The table `PanelDiagnostics.times`."""
-    names = [name for name, record in evidence.nuisances.items() if record.kind == "propensity"]
-    rows = []
-    for t, name in enumerate(names):
-        who = panel.present(t)
-        pi = evidence.averaged(name)[who, 1:].sum(axis=1)
-        treated = np.average(panel.a[who, t] > 0, weights=evidence.weights[who])
-        rows.append((who.sum(), treated, pi.min(), pi.max(), (who & ~panel.present(t + 1)).sum()))
-    columns = ["subjects", "treated", "min", "max", "lost"]
-    return pd.DataFrame(rows, pd.Index(panel.times, name="time"), columns)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from npcausal.results.estimate_table import EstimateTable
-from npcausal.results.panel_diagnostics import PanelDiagnostics, follow_up, with_times
+from npcausal.results.panel_fit import PanelFit
 from npcausal.results.projection_fit import ProjectionFit
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from npcausal.inference.estimate import Estimate
 
 
-class PanelModelFit(ProjectionFit):
+class PanelModelFit(PanelFit, ProjectionFit):
     """A `ProjectionFit` whose rows of `nuis` and `ifvals` are subjects."""
 
     def __init__(
@@ -36,13 +36,7 @@ class PanelModelFit(ProjectionFit):
     ) -> None:
         subjects, splits = panel.subjects, fitted.splits
         super().__init__(title, coefficients, model, subjects, splits, ci_level, effect, notes)
-        self._design = with_times(self._design, panel)
-        self._follow_up, self._support = follow_up(panel, self._evidence), support
-
-    @property
-    def diagnostics(self) -> PanelDiagnostics:
-        """The usual tables, with follow-up by time and the effective sample sizes."""
-        return PanelDiagnostics(self._evidence, self.effect, self._follow_up, self._support)
+        self._record_panel(panel, support)
 
 
 class MarginalModelFit(PanelModelFit):

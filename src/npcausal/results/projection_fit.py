@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -30,10 +30,9 @@ class ProjectionFit(Fit):
         ci_level: float,
         effect: str | None = None,
         notes: Sequence[str] = (),
-        **more: Any,
     ) -> None:
         estimates = coefficients.estimates
-        super().__init__(title, estimates, sample, splits, ci_level, effect, notes, **more)
+        super().__init__(title, estimates, sample, splits, ci_level, effect, notes)
         self._coefficients, self._model = coefficients, model
 
     def predict(

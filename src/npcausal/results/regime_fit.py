@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from npcausal.results.effect_fit import EffectFit
-from npcausal.results.panel_diagnostics import PanelDiagnostics, follow_up, with_times
+from npcausal.results.panel_fit import PanelFit
 
 if TYPE_CHECKING:
     from npcausal.crossfit.engine import CrossFit
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from npcausal.inference.estimate import Estimate
 
 
-class RegimeFit(EffectFit):
+class RegimeFit(PanelFit, EffectFit):
     """An `EffectFit` with each regime's mean, then each regime's difference from the last.
 
     Examples
@@ -58,13 +58,8 @@ class RegimeFit(EffectFit):
             [*notes, *_outcome_notes(constant, risks)],
             means=dict(reversed(means.items())),
         )
-        self._design, self._constant_arms = with_times(self._design, panel), constant
-        self._follow_up, self._support = follow_up(panel, self._evidence), support
-
-    @property
-    def diagnostics(self) -> PanelDiagnostics:
-        """The usual tables, with follow-up by time and support by regime."""
-        return PanelDiagnostics(self._evidence, self.effect, self._follow_up, self._support)
+        self._constant_arms = constant
+        self._record_panel(panel, support)
 
     def _headline_arms(self) -> tuple[str, str]:
         last, *others = self._means
