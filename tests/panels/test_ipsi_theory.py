@@ -69,7 +69,7 @@ def test_wrong_outcome_regressions_are_harmless_but_wrong_propensities_are_not(s
 def test_known_errors_of_the_probabilities_leave_a_remainder_of_third_order():
     law = paths(dropout=True)
     mass, data = masses(law, 1), long_form(paths(True), 1.0)
-    panel = read_panel("y", "a", "x", None, "time", "id", caller="", data=data, missing="mar")
+    panel = read_panel("y", "a", "x", None, "time", "id", two_arms="", data=data, missing="mar")
     estimand = IncrementalEffects(Increments.of(DELTAS))
 
     def true_steps(mass):

@@ -24,8 +24,8 @@ from npcausal.data.values import (
     refuse_lookalikes,
 )
 
-MAX_ARMS = 50
-MAX_NUMERIC_ARMS = 20  # more distinct numbers than this are a dose, unless declared categorical
+MOST_ARMS = 50
+MOST_NUMERIC_ARMS = 20  # more distinct numbers than this are a dose, unless declared categorical
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ def read_treatment(
 
 def read_instrument(z: Variable, notes: list[str]) -> Arms:
     levels = _checked_levels(z)
-    if len(levels.values) <= MAX_ARMS:
+    if len(levels.values) <= MOST_ARMS:
         _refuse_misspellings(levels, z)
     if len(levels.values) > 2:
         raise ValueError(
@@ -105,12 +105,12 @@ def read_instrument(z: Variable, notes: list[str]) -> Arms:
 def _checked_levels(variable: Variable) -> Levels:
     title, index = variable.title, variable.frame.index
     levels = read_levels(variable.column, title)
-    has_text = any(isinstance(value, str) for value in levels.values[:MAX_ARMS])
+    has_text = any(isinstance(value, str) for value in levels.values[:MOST_ARMS])
     hint = " Note that pandas.read_csv reads the label 'None' as missing." if has_text else ""
     refuse_gaps(levels.codes < 0, index, title, hint)
     if isinstance(levels.values, np.ndarray):
         refuse_infinity(levels.values[levels.codes], index, title)
-    elif len(levels.values) <= MAX_ARMS:
+    elif len(levels.values) <= MOST_ARMS:
         numbers = [clean_number(label) or 0.0 for label in levels.labels]
         refuse_infinity(levels.per_row(numbers), index, title)
     if len(levels.values) == 1:
@@ -124,18 +124,18 @@ def _checked_levels(variable: Variable) -> Levels:
 def _refuse_dose(levels: Levels, a: Variable) -> None:
     count = len(levels.values)
     mostly_distinct = count > max(5, len(a) / 2)
-    if count <= (MAX_ARMS if levels.declared else MAX_NUMERIC_ARMS) and not mostly_distinct:
+    if count <= (MOST_ARMS if levels.declared else MOST_NUMERIC_ARMS) and not mostly_distinct:
         return
     if clean_numbers([label_of(value) for value in levels.values[:1000]]) is not None:
         raise ValueError(
             f"{a.title} has {count:,} distinct values in {counted(len(a), 'row')}, so it looks "
             "continuous. Use `ctseff` for its dose-response curve, or group it into arms, as "
-            f"with pandas.cut; a categorical may have up to {MAX_ARMS}."
+            f"with pandas.cut; a categorical may have up to {MOST_ARMS}."
         )
-    if count > MAX_ARMS or mostly_distinct:
+    if count > MOST_ARMS or mostly_distinct:
         raise ValueError(
             f"{a.title} has {count:,} distinct labels in {counted(len(a), 'row')}, such as "
-            f"{quoted(levels.labels[:3])}. Group them into at most {MAX_ARMS} arms of several "
+            f"{quoted(levels.labels[:3])}. Group them into at most {MOST_ARMS} arms of several "
             "rows each. For a continuous dose, convert it to numbers and use `ctseff`."
         )
 
@@ -206,6 +206,6 @@ def _position(wanted: Any, keyword: str, labels: list[str], a: Variable) -> int 
     if (position := find_arm(wanted, labels)) is None:
         raise ValueError(
             f"{keyword}={wanted!r} is not an arm of {a.title}. "
-            f"Name one of {quoted(sorted(labels, key=natural_order), limit=MAX_ARMS)}."
+            f"Name one of {quoted(sorted(labels, key=natural_order), limit=MOST_ARMS)}."
         )
     return position

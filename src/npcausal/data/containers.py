@@ -14,7 +14,7 @@ from scipy import sparse
 from npcausal._typing import Columns, IntArray
 from npcausal.data.messages import counted, quoted
 
-MAX_CELLS = 250_000_000  # 2 GB of floats: the most that sparse input or indicators may grow to
+MOST_CELLS = 250_000_000  # 2 GB of floats: the most that sparse input or indicators may grow to
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,10 +147,10 @@ def _check_same_index(first: Variable, other: Variable) -> None:
 
 
 def _densified(matrix: Any, argument: str) -> Any:
-    if np.prod(matrix.shape, dtype=float) > MAX_CELLS:
+    if np.prod(matrix.shape, dtype=float) > MOST_CELLS:
         raise ValueError(
             f"`{argument}` is a sparse matrix of shape {matrix.shape}, beyond the limit of "
-            f"{MAX_CELLS:,} cells in dense form. Drop rare columns, or reduce them with "
+            f"{MOST_CELLS:,} cells in dense form. Drop rare columns, or reduce them with "
             "sklearn.decomposition.TruncatedSVD."
         )
     return matrix.toarray()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
-from npcausal.data.containers import MAX_CELLS, Variable
+from npcausal.data.containers import MOST_CELLS, Variable
 from npcausal.data.far_values import usual_ranges
 from npcausal.data.identifiers import (
     refuse_numeric_identifier,
@@ -22,7 +22,7 @@ from npcausal.data.screening import informative_columns
 from npcausal.data.text import NO_WORDS, YES_WORDS, numbers_or_levels
 from npcausal.data.values import Levels, folded, lookalikes, natural_order, refuse_infinity
 
-MAX_LEVELS = 1000
+MOST_LEVELS = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,10 +165,10 @@ def _case_is_incidental(label: str) -> bool:
 
 def _refuse_too_many(levels: Levels, columns_so_far: int, title: str) -> None:
     count, rows = len(levels.labels), len(levels.codes)
-    if count > MAX_LEVELS or rows * (columns_so_far + count) > MAX_CELLS:
+    if count > MOST_LEVELS or rows * (columns_so_far + count) > MOST_CELLS:
         raise ValueError(
-            f"{title} has {count:,} levels in {rows:,} rows. The limits are {MAX_LEVELS:,} levels "
-            f"per covariate and {MAX_CELLS:,} cells in all. Group its rare levels, or replace it "
+            f"{title} has {count:,} levels in {rows:,} rows. The limits are {MOST_LEVELS:,} levels "
+            f"per covariate and {MOST_CELLS:,} cells in all. Group its rare levels, or replace it "
             "by numbers that describe them."
         )
 

@@ -24,12 +24,12 @@ from npcausal.data.values import (
     refuse_lookalikes,
 )
 
-MAX_TIMES = 200
+MOST_TIMES = 200
 _KEYS = "subject"  # the name of the index made from a dict
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class PanelLayout:
     """Where each subject's rows are. Subjects and times are in their labels' order."""
 
     subjects: pd.Index
@@ -42,14 +42,14 @@ class Layout:
         first = label_of(self.subjects[int(np.argmax(faulty))])[:60]
         return f"subject '{first}'" + (f" (and {counted(others, 'other')})" if others else "")
 
-    def take(self, subjects: IntArray) -> Layout:
+    def take(self, subjects: IntArray) -> PanelLayout:
         return replace(self, subjects=self.subjects[subjects], rows=self.rows[subjects])
 
-    def only(self, kept_rows: BoolArray) -> Layout:
+    def only(self, kept_rows: BoolArray) -> PanelLayout:
         """The layout without some of the long data's rows, and without final times left empty."""
         rows = np.where(kept_rows[self.rows], self.rows, -1)
         n_times = 1 + np.flatnonzero((rows >= 0).any(axis=0)).max(initial=0)
-        return Layout(self.subjects, self.times[:n_times], rows[:, :n_times])
+        return PanelLayout(self.subjects, self.times[:n_times], rows[:, :n_times])
 
     def refuse_gaps(self) -> None:
         """Subjects may leave, but neither join late nor return."""
@@ -66,7 +66,7 @@ class Layout:
             )
 
 
-def arrange(id: Variable | None, time: Variable | None, index: pd.Index) -> Layout:
+def arrange(id: Variable | None, time: Variable | None, index: pd.Index) -> PanelLayout:
     """Lay out the rows. Without `id` each is a subject, and without `time` all share one."""
     subject, subjects = (np.arange(len(index)), index) if id is None else _subjects(id)
     moment, times = (np.zeros(len(index), np.intp), ("",)) if time is None else _times(time)
@@ -75,7 +75,7 @@ def arrange(id: Variable | None, time: Variable | None, index: pd.Index) -> Layo
             f"`time` has {len(times)} values, but there is no `id` to say whose rows they are. "
             "Pass each row's subject as `id`."
         )
-    layout = Layout(subjects, times, np.full((len(subjects), len(times)), -1))
+    layout = PanelLayout(subjects, times, np.full((len(subjects), len(times)), -1))
     layout.rows[subject, moment] = np.arange(len(index))
     if (overwritten := layout.rows[subject, moment] != np.arange(len(index))).any():
         faulty = np.bincount(subject[overwritten], minlength=len(subjects)) > 0
@@ -107,10 +107,10 @@ def _subjects(id: Variable) -> tuple[IntArray, pd.Index]:
 def _times(time: Variable) -> tuple[IntArray, tuple[str, ...]]:
     levels = read_levels(time.column, time.title)
     refuse_gaps(levels.codes < 0, time.frame.index, time.title)
-    if len(levels.values) > MAX_TIMES:
+    if len(levels.values) > MOST_TIMES:
         raise ValueError(
             f"{time.title} has {len(levels.values):,} distinct values, beyond the limit of "
-            f"{MAX_TIMES}. Subjects must share their times: pass the visit's number, as from "
+            f"{MOST_TIMES}. Subjects must share their times: pass the visit's number, as from "
             ".sort_values(date).groupby(id).cumcount(), or group the times into periods."
         )
     if levels.ordered or len(levels.values) == 1:
@@ -139,7 +139,7 @@ def read_column(value: Columns, argument: str, source: Source) -> Variable:
 
 
 def per_subject(
-    variable: Variable, long: Variable, layout: Layout, used: BoolArray, *, final: bool = False
+    variable: Variable, long: Variable, layout: PanelLayout, used: BoolArray, *, final: bool = False
 ) -> tuple[Variable, bool]:
     """Return a value for each subject, from one per subject or one per row of `long`.
 
@@ -168,7 +168,7 @@ def per_subject(
     return replace(variable, frame=frame), varied
 
 
-def _subject_positions(variable: Variable, layout: Layout, n_rows: int) -> IntArray:
+def _subject_positions(variable: Variable, layout: PanelLayout, n_rows: int) -> IntArray:
     """Match values to subjects by an index of their labels, or else by position."""
     index, subjects = variable.frame.index, layout.subjects
     one_each = len(index) == len(subjects)

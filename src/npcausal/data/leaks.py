@@ -21,7 +21,7 @@ from npcausal.data.recodings import (
 from npcausal.data.sample import Covariates
 from npcausal.data.screening import SCREEN_ROWS, screen_rows
 
-_MAX_COLUMNS_COMBINED = 300  # the search for a linear relation costs their square
+_MOST_COLUMNS_COMBINED = 300  # the search for a linear relation costs their square
 _SPARE_ROWS = 10  # beyond one per column, so that an exact fit means something
 
 
@@ -43,7 +43,7 @@ def refuse_leak(target: Target, encoded: Encoded, x: Covariates, arms: IntArray)
     if not len(x.informative):
         return
     observed = np.flatnonzero(~np.isnan(target.values))
-    enough = max(SCREEN_ROWS, 3 * min(len(x.informative), _MAX_COLUMNS_COMBINED))
+    enough = max(SCREEN_ROWS, 3 * min(len(x.informative), _MOST_COLUMNS_COMBINED))
     screen = _screen(target, observed, enough)
     _refuse_single_column(target, encoded, x, arms, observed, screen)
     _refuse_combination(target, encoded, x, observed, screen)
@@ -104,7 +104,7 @@ def _refuse_combination(
 ) -> None:
     """A change score beside both its measurements, or an arm split over several indicators."""
     columns = x.informative
-    if len(columns) > min(_MAX_COLUMNS_COMBINED, len(screen) - _SPARE_ROWS):
+    if len(columns) > min(_MOST_COLUMNS_COMBINED, len(screen) - _SPARE_ROWS):
         return
     terms = linear_terms(x.matrix[np.ix_(screen, columns)], target.values[screen])
     if terms is None and x.gap_flags:  # a filled gap would hide the relation

@@ -19,7 +19,7 @@ from npcausal.data.panel import Panel
 from npcausal.data.regimes import Regimes
 from npcausal.data.working_model import WorkingModel
 
-MAX_BLIP_TERMS = 64
+MOST_BLIP_TERMS = 64
 
 
 def regime_model(
@@ -82,9 +82,9 @@ def blip_model(
         )
     given = Variable("v", pd.concat(frames), named=True)
     model, matrix = WorkingModel.learn(given, formula, notes)
-    if len(model.names) > MAX_BLIP_TERMS:
+    if len(model.names) > MOST_BLIP_TERMS:
         raise ValueError(
-            f"`v` has {len(model.names)} terms, beyond the limit of {MAX_BLIP_TERMS}. Merge "
+            f"`v` has {len(model.names)} terms, beyond the limit of {MOST_BLIP_TERMS}. Merge "
             "groups, or use a spline in place of a term for each time."
         )
     terms = np.zeros((*panel.rows.shape, len(model.names)))

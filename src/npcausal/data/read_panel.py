@@ -15,7 +15,7 @@ from npcausal.data.containers import Variable, shared_index
 from npcausal.data.covariates import complete, encode
 from npcausal.data.design import read_folds, read_units, read_weights
 from npcausal.data.known_propensity import propensity_variable, read_known_propensity
-from npcausal.data.layout import Layout, arrange, per_subject, read_column
+from npcausal.data.layout import PanelLayout, arrange, per_subject, read_column
 from npcausal.data.leaks import Target, refuse_leak, refuse_same_column
 from npcausal.data.lookup import Source
 from npcausal.data.messages import counted
@@ -35,7 +35,7 @@ def read_panel(
     time: Columns,
     id: Columns,
     *,
-    caller: str | None,
+    two_arms: str | None = None,
     x_name: str = "x_trt",
     history: int | None = None,
     data: Any = None,
@@ -49,7 +49,7 @@ def read_panel(
 ) -> Panel:
     """Read a final outcome and treatments over time.
 
-    `caller` names a function that needs two arms, and `x_name` is what it calls `x_trt`.
+    `two_arms` names a function that needs two arms, and `x_name` is what it calls `x_trt`.
     The outcome, weights, clusters and folds belong to subjects, and the rest to rows.
     """
     check_missing(missing, ("raise", "drop", "mar"))
@@ -91,7 +91,7 @@ def read_panel(
     long = _take(long, layout.rows.T[present.T])
     rows = np.where(present, np.cumsum(present.T).reshape(present.T.shape).T - 1, -1)
     refuse_same_column(given["y"], long["a"])
-    arms = read_treatment(long["a"], notes, reference=reference, treated=treated, two_arms=caller)
+    arms = read_treatment(long["a"], notes, reference=reference, treated=treated, two_arms=two_arms)
     treatments = np.where(present, arms.codes[rows], 0)
     outcome = read_outcome(given["y"], notes)
     covariates = {name: long[name] for name in ("x_trt", "x_out") if name in long}
@@ -156,11 +156,11 @@ def _take(variables: dict[str, Variable], rows: IntArray) -> dict[str, Variable]
 
 
 def _settle_subjects(
-    layout: Layout, given: dict[str, Variable], missing: str, notes: list[str]
-) -> tuple[Layout, dict[str, Variable]]:
+    layout: PanelLayout, given: dict[str, Variable], missing: str, notes: list[str]
+) -> tuple[PanelLayout, dict[str, Variable]]:
     """Drop the subjects without weight, check the others' rows, and deal with dropout."""
 
-    def without(unwanted: BoolArray, reason: str) -> tuple[Layout, dict[str, Variable]]:
+    def without(unwanted: BoolArray, reason: str) -> tuple[PanelLayout, dict[str, Variable]]:
         if unwanted.any():
             notes.append(f"Dropped {unwanted.sum():,} of {len(unwanted):,} subjects {reason}.")
         kept = np.flatnonzero(~unwanted)

@@ -18,7 +18,7 @@ import pandas as pd
 from npcausal._subsample import LONG, blocks_of, enough_rows, thinned
 from npcausal._typing import Columns, FloatArray, IntArray
 from npcausal.data.containers import Variable
-from npcausal.data.covariates import MAX_LEVELS, encode, filled_like, medians_of
+from npcausal.data.covariates import MOST_LEVELS, encode, filled_like, medians_of
 from npcausal.data.leaks import Target
 from npcausal.data.lookup import Source
 from npcausal.data.outcome import is_binary
@@ -196,7 +196,7 @@ def _witnesses(*pieces: pd.DataFrame) -> pd.DataFrame:
             codes = read_levels(column, x.title_of(position)).codes
             gaps, firsts = codes < 0, np.flatnonzero(~pd.Index(codes).duplicated() & (codes >= 0))
             # Too many to be levels, they are numbers or dates. Spread out, they show the format.
-            some = np.linspace(0, len(firsts) - 1, min(len(firsts), MAX_LEVELS + 1)).round()
+            some = np.linspace(0, len(firsts) - 1, min(len(firsts), MOST_LEVELS + 1)).round()
             found += firsts[some.astype(int)].tolist()
         elif not (gaps := np.isnan(numbers.values)).all():
             found += [int(np.nanargmin(numbers.values)), int(np.nanargmax(numbers.values))]

@@ -18,7 +18,7 @@ from npcausal.data.messages import counted, quoted
 from npcausal.data.panel import Panel
 from npcausal.data.values import label_of
 
-MAX_REGIMES = 64
+MOST_REGIMES = 64
 _SEQUENCES = list, tuple, np.ndarray, pd.Series, range
 # What `if`, `int`, `math` and a dict say when they are given a whole column.
 _WANTS_ONE_VALUE = re.compile("truth value|series", re.IGNORECASE)
@@ -48,8 +48,8 @@ def read_regimes(regimes: Any, panel: Panel) -> Regimes:
             'regimes must be a dict from a name to a regime, such as {"always": 1, "never": 0}; '
             f"got {regimes!r:.60}."
         )
-    if not 1 <= len(regimes) <= MAX_REGIMES:
-        raise ValueError(f"regimes must hold 1 to {MAX_REGIMES} regimes; it has {len(regimes):,}.")
+    if not 1 <= len(regimes) <= MOST_REGIMES:
+        raise ValueError(f"regimes must hold 1 to {MOST_REGIMES} regimes; it has {len(regimes):,}.")
     names = tuple(map(label_of, regimes))
     if len(set(names)) < len(names):
         raise ValueError(f"Two of the regimes {quoted(names)} have the same name. Rename one.")

@@ -10,7 +10,7 @@ import pandas as pd
 
 from npcausal._roots import gram_root
 from npcausal._typing import Columns, FloatArray, IntArray
-from npcausal.data.containers import MAX_CELLS, Variable
+from npcausal.data.containers import MOST_CELLS, Variable
 from npcausal.data.formulas import (
     INTERCEPT,
     formula_terms,
@@ -20,7 +20,7 @@ from npcausal.data.formulas import (
 from npcausal.data.messages import in_rows, quoted
 from npcausal.data.modifiers import Schema
 
-MAX_TERMS = 200
+MOST_TERMS = 200
 # A term repeats the earlier ones if they leave less than this share of its length.
 _ALIASED = 1e-9
 
@@ -117,8 +117,8 @@ def _independent_columns(matrix: FloatArray) -> IntArray:
 
 
 def _refuse_too_many(terms: int, rows: int) -> None:
-    if terms > MAX_TERMS or terms * rows > MAX_CELLS // 10:
+    if terms > MOST_TERMS or terms * rows > MOST_CELLS // 10:
         raise ValueError(
             f"The working model has {terms:,} terms or more in {rows:,} rows. The limits are "
-            f"{MAX_TERMS} terms and {MAX_CELLS // 10:,} cells. Merge groups or use fewer terms."
+            f"{MOST_TERMS} terms and {MOST_CELLS // 10:,} cells. Merge groups or use fewer terms."
         )

@@ -109,7 +109,7 @@ def gformula(
         }
         settings = replace(settings, reference=None)
     arguments = y, a, x, None, time, id
-    panel = panel_from(arguments, settings, caller=None, x_name="x", history=history)
+    panel = panel_from(arguments, settings, x_name="x", history=history)
     plans = read_regimes(_each_arm(panel.subjects.arms) if regimes is None else regimes, panel)
     check_followers(plans, panel, settings)
     fitted = cross_fit_backwards(RegimeMeans(plans), panel, settings, divides=True)

@@ -18,7 +18,7 @@ from npcausal.influence.increments import Increments
 from npcausal.influence.ipsi import IncrementalEffects
 from npcausal.results.incremental_fit import IncrementalFit
 
-MAX_INCREMENTS, LARGEST_INCREMENT = 1000, 1e6
+MOST_INCREMENTS, LARGEST_INCREMENT = 1000, 1e6
 
 
 @shared_keywords
@@ -92,12 +92,12 @@ def ipsi(
     settings, delta = Options(**options), _read_increments(delta_seq)
     refuse_unless_dropout(settings, "ipsi", "clip", "allow_poor_overlap")
     arguments = y, a, x_trt, x_out, time, id
-    panel = panel_from(arguments, settings, caller="ipsi", history=history)
+    panel = panel_from(arguments, settings, two_arms="ipsi", history=history)
     estimand = IncrementalEffects(Increments.of(delta))
     fitted = cross_fit_backwards(estimand, panel, settings)
     weights = estimand.final_weights(panel, fitted.steps) * panel.subjects.weights[:, None]
     ess = effective_sizes(weights)
-    notes = [*fitted.notes, *_remarks(panel.subjects.arms, delta, ess, len(panel))]
+    notes = [*fitted.notes, *_notes(panel.subjects.arms, delta, ess, len(panel))]
     return IncrementalFit(fitted, panel, delta, ess, settings.ci_level, notes)
 
 
@@ -108,9 +108,9 @@ def _read_increments(delta_seq: ArrayLike | None) -> FloatArray:
         delta = np.array(delta_seq, dtype=float, ndmin=1)
     except (TypeError, ValueError):
         raise TypeError(f"delta_seq must be a list of numbers; got {delta_seq!r:.60}.") from None
-    if delta.ndim != 1 or not 1 <= len(delta) <= MAX_INCREMENTS:
+    if delta.ndim != 1 or not 1 <= len(delta) <= MOST_INCREMENTS:
         raise ValueError(
-            f"delta_seq must be a flat list of 1 to {MAX_INCREMENTS:,} increments, but its shape "
+            f"delta_seq must be a flat list of 1 to {MOST_INCREMENTS:,} increments, but its shape "
             f"is {delta.shape}."
         )
     if (outside := ~((delta >= 1 / LARGEST_INCREMENT) & (delta <= LARGEST_INCREMENT))).any():
@@ -125,7 +125,7 @@ def _read_increments(delta_seq: ArrayLike | None) -> FloatArray:
     return delta
 
 
-def _remarks(arms: tuple[str, ...], delta: FloatArray, ess: FloatArray, n: int) -> Iterator[str]:
+def _notes(arms: tuple[str, ...], delta: FloatArray, ess: FloatArray, n: int) -> Iterator[str]:
     if arms != ("0", "1"):
         yield f"The increments multiply the odds of {arms[1]!r} against {arms[0]!r}."
     if (thin := ess < min(FEWEST_EFFECTIVE, n / 4)).any():

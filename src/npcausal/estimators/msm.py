@@ -12,7 +12,7 @@ from npcausal.crossfit.recursion import cross_fit_backwards
 from npcausal.data.formulas import INTERCEPT
 from npcausal.data.panel import Panel
 from npcausal.data.panel_models import read_regime_weights, regime_model
-from npcausal.data.regimes import MAX_REGIMES, read_regimes
+from npcausal.data.regimes import MOST_REGIMES, read_regimes
 from npcausal.estimators.keywords import ArmKeywords, shared_keywords
 from npcausal.estimators.regime_support import FEWEST_FOLLOWERS, check_followers, check_support
 from npcausal.estimators.shared import panel_from
@@ -97,7 +97,7 @@ def msm(
     checked_link(link)
     if regimes is None and regime_weights is not None:
         raise ValueError("regime_weights needs the regimes that it weighs. Pass regimes too.")
-    panel = panel_from(arguments, settings, caller=None, x_name="x", history=history)
+    panel = panel_from(arguments, settings, x_name="x", history=history)
     _refuse_outcomes_beyond(link, panel)
     as_observed = regimes is None
     if regimes is None:
@@ -157,7 +157,7 @@ def _common_sequences(panel: Panel, notes: list[str]) -> tuple[dict[str, Any], d
     sequences, which, counts = np.unique(
         panel.a[subjects.observed], axis=0, return_inverse=True, return_counts=True
     )
-    commonest = np.argsort(-counts, kind="stable")[:MAX_REGIMES]
+    commonest = np.argsort(-counts, kind="stable")[:MOST_REGIMES]
     kept = np.sort(commonest[counts[commonest] >= FEWEST_FOLLOWERS])
     if len(kept) < 2:
         raise OverlapError(

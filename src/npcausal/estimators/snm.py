@@ -87,7 +87,7 @@ def snm(
     """
     settings, arguments, notes = Options(**options), (y, a, x, None, time, id), list[str]()
     refuse_unless_dropout(settings, "snm", "clip")
-    panel = panel_from(arguments, settings, caller="snm", x_name="x", history=history)
+    panel = panel_from(arguments, settings, two_arms="snm", x_name="x", history=history)
     subjects, (model, terms) = panel.subjects, blip_model(v, settings.data, panel, notes)
     varies = np.array([np.ptp(a_t[panel.present(t)]) > 0 for t, a_t in enumerate(panel.a.T)])
     if not varies.any():

@@ -28,20 +28,20 @@ NAME = "Integrated squared density"
 LABELS = ("p", "integral", "noise", "integration_variance")
 
 
-def learn(sample: Sample, calibrate: bool = True) -> Mapping[str, Request]:
+def learn(s: Sample, calibrate: bool = True) -> Mapping[str, Request]:
     return {"density": WithinFold(_two_fits if calibrate else _one_fit, LABELS, "density")}
 
 
-def score(sample: Sample, density: FloatArray) -> Mapping[str, FloatArray]:
+def score(s: Sample, density: FloatArray) -> Mapping[str, FloatArray]:
     p, integral, noise, integration_variance = density.T
     return {"psi": 2 * p - integral, "noise": noise, "integration_variance": integration_variance}
 
 
-def plugin(sample: Sample, density: FloatArray) -> Mapping[str, FloatArray]:
+def plugin(s: Sample, density: FloatArray) -> Mapping[str, FloatArray]:
     return {"psi": density[:, LABELS.index("integral")]}
 
 
-def finish(means: Mapping[str, Estimate], sample: Sample) -> Mapping[str, Estimate]:
+def finish(means: Mapping[str, Estimate], s: Sample) -> Mapping[str, Estimate]:
     second_order_variance = means["noise"].se ** 2
     extra = second_order_variance + means["integration_variance"].est
     return {NAME: means["psi"].with_extra_variance(extra)}

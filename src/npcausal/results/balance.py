@@ -32,7 +32,7 @@ class Balance:
 
 
 def measure_balance(
-    x: Covariates, arms: IntArray, arm_count: int, before: FloatArray, after: FloatArray
+    x: Covariates, arms: IntArray, n_arms: int, before: FloatArray, after: FloatArray
 ) -> Balance:
     """Later arm minus reference or, with more arms, the widest gap, under two sets of weights.
 
@@ -46,17 +46,17 @@ def measure_balance(
     unit = np.maximum(x.matrix.max(axis=0), -x.matrix.min(axis=0))
     unit[unit == 0] = 1
     shares = np.array([w / np.bincount(arms, weights=w)[arms] for w in (before, after)])
-    means = np.zeros((2, arm_count, len(origin)))
-    squares = np.zeros((arm_count, len(origin)))
+    means = np.zeros((2, n_arms, len(origin)))
+    squares = np.zeros((n_arms, len(origin)))
     for rows in blocks_of(len(arms), max(_CELLS_PER_BLOCK // len(origin), 1)):
         block = np.subtract(x.matrix[rows], origin, dtype=float)
         block /= unit
-        by_arm = shares[:, None, rows] * (arms[rows] == np.arange(arm_count)[:, None])
+        by_arm = shares[:, None, rows] * (arms[rows] == np.arange(n_arms)[:, None])
         means += by_arm @ block
         squares += by_arm[0] @ np.square(block, out=block)
 
     deviation = np.sqrt(np.maximum(squares - means[0] ** 2, 0).mean(axis=0))
-    gaps = means[:, 1] - means[:, 0] if arm_count == 2 else np.ptp(means, axis=1)
+    gaps = means[:, 1] - means[:, 0] if n_arms == 2 else np.ptp(means, axis=1)
     # A covariate that is constant within arms but differs between them is infinitely far apart.
     with np.errstate(divide="ignore", invalid="ignore"):
         differences = (gaps / deviation)[:, x.informative].tolist()

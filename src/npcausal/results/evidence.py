@@ -121,7 +121,7 @@ def _weighting(sample: Sample, splits: Sequence[Split]) -> Weighting | None:
         measure = partial(
             measure_balance,
             arms=arms[rows],
-            arm_count=len(record.labels),
+            n_arms=len(record.labels),
             before=sample.weights[rows],
             after=weights[rows],
         )
