@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LinearRegression
-from sklearn.model_selection import PredefinedSplit, cross_val_predict
+from sklearn.model_selection import KFold, PredefinedSplit, cross_val_predict
 from sklearn.neighbors import KNeighborsRegressor
 from studies import X, dose_learners, dose_study, logistic, parametric, study
 
@@ -100,3 +100,12 @@ def test_two_labels_count_as_zero_and_one():
 def test_refusals(changes, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         covariance("y", "a", X, data=dose_study().assign(**changes), **options)
+
+
+def test_a_splitter_gives_the_numbers_of_its_own_fold_labels():
+    x, a, y = np.random.default_rng(0).normal(size=(3, 300))
+    by_splitter, by_labels = (
+        covariance(y + a, a + x, x, folds=folds, sl_lib=["SL.lm"]).effect
+        for folds in (KFold(20), np.arange(300) // 15)
+    )
+    assert (by_splitter.est, by_splitter.se) == pytest.approx((by_labels.est, by_labels.se))

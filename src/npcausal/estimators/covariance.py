@@ -84,7 +84,10 @@ def expected_conditional_covariance(
 def _kernel(sample: Sample, options: Options) -> PairKernel | None:
     if not (options.calibrate and options.nsplits > 1 and len(sample.x.informative)):
         return None
-    labels = sample.fold_labels
-    n_folds = options.nsplits if labels is None else int(labels.max()) + 1
+    n_folds = options.nsplits
+    if options.splitter is not None:
+        n_folds = options.splitter.get_n_splits(sample.x.matrix, sample.y, sample.units.codes)
+    elif sample.fold_labels is not None:
+        n_folds = int(sample.fold_labels.max()) + 1
     with one_thread():
         return PairKernel(sample, np.column_stack([sample.y, sample.dose]), n_folds)
