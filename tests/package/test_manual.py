@@ -1,6 +1,6 @@
 """Everything that a reader may copy runs: the README, each page, the examples and the notebook.
 
-Docstrings run as doctests in the same session; see pyproject.toml.
+Docstrings run as doctests in the same run; see pyproject.toml.
 """
 
 import json

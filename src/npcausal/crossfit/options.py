@@ -22,7 +22,7 @@ class Options:
     Parameters
     ----------
     data : DataFrame, optional
-        The frame (pandas, polars or Arrow) in which column names are looked up.
+        The frame (pandas, polars, Arrow or Dask) in which column names are looked up.
     outcome_learner : estimator, optional
         Any scikit-learn-compatible estimator, pipeline or search for the outcome regression.
         It is cloned, seeded and fitted per arm. A classifier contributes probabilities.

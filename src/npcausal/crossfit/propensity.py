@@ -1,4 +1,4 @@
-"""Calibrate and bound held-out probabilities."""
+"""Calibrate and bound held-out probabilities, and turn them into balancing weights."""
 
 import numpy as np
 from scipy.optimize import minimize

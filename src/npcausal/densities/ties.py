@@ -1,4 +1,4 @@
-"""Tied values: rounding, which hides a density, and point masses, which have none."""
+"""Find tied values, and undo the rounding that hides a density."""
 
 from __future__ import annotations
 

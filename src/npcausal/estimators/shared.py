@@ -20,7 +20,7 @@ def sample_from(
     With `in_place`, the covariates of a Dask DataFrame stay in its partitions.
     """
     _refuse_unused_stack(options, has_instrument=reading.get("z") is not None)
-    reading |= _data_keywords(options)
+    reading |= _arm_keywords(options)
     if in_place and nw.dependencies.is_dask_dataframe(options.data):
         from npcausal.data.read_partitions import read_partitioned_sample
 
@@ -32,10 +32,10 @@ def panel_from(arguments: tuple[Columns, ...], options: Options, **reading: Any)
     """Read and check long data: `arguments` are y, a, x_trt, x_out, time and id."""
     _refuse_unused_stack(options, has_instrument=False)
     y, a, x_trt, x_out, time, id = arguments
-    return read_panel(y, a, x_trt, x_out, time, id, **_data_keywords(options), **reading)
+    return read_panel(y, a, x_trt, x_out, time, id, **_arm_keywords(options), **reading)
 
 
-def _data_keywords(options: Options) -> dict[str, Any]:
+def _arm_keywords(options: Options) -> dict[str, Any]:
     names = ("ps", "reference", "treated")
     return design_keywords(options) | {name: getattr(options, name) for name in names}
 

@@ -53,7 +53,7 @@ class Bounds:
 
     @property
     def df(self) -> float:
-        """Degrees of freedom of the interval; infinite without clusters."""
+        """Degrees of freedom of the interval: the fewer of the two bounds'."""
         return min(self.lower.df, self.upper.df)
 
     def ci(self, level: float = 0.95) -> tuple[float, float]:

@@ -78,7 +78,7 @@ class Estimate:
 
     @property
     def df(self) -> float:
-        """Degrees of freedom of intervals and tests; infinite without clusters."""
+        """Degrees of freedom; infinite unless clusters or a few rows carry the variance."""
         return self._pooled[2]
 
     @property

@@ -27,7 +27,7 @@ class Expansion:
     units: Units
     # Sources of error outside the influence values, each of variance one: name → coefficient.
     extra: Mapping[str, FloatArray] = field(default_factory=dict)
-    # Each cluster's share of the population, when that is a subgroup and not the whole sample.
+    # Each unit's share of the population or of the variance, if not that of the whole sample.
     leverage: FloatArray | None = None
     # The value per repeat without its correction, if the estimand has a plug-in estimate.
     plugin: FloatArray | None = None

@@ -18,9 +18,9 @@ class AdaptiveDensity(DensityMixin, BaseEstimator):
     """A density estimator for one or a few continuous variables, with nothing to tune.
 
     Each column's density is an average over piecewise log-linear fits, which follows edges,
-    skew, heavy tails and separate modes. Several columns are then treated as independent,
-    joined by a Gaussian mixture of their normal scores, or fitted by a Gaussian mixture
-    directly, whichever has the best penalised likelihood.
+    skew, heavy tails and separate modes. Several columns are then treated as independent, on
+    their own or on slanted axes, joined by a Gaussian mixture of their normal scores, or fitted
+    by a Gaussian mixture directly, whichever has the best penalised likelihood.
 
     The density integrates to one, is positive everywhere, and follows any shift or rescaling
     of a column exactly. Rows are taken to be independent, and tied values to be rounded.
@@ -40,7 +40,7 @@ class AdaptiveDensity(DensityMixin, BaseEstimator):
     Examples
     --------
     >>> import numpy as np
-    >>> from npcausal.learners.density import AdaptiveDensity
+    >>> from npcausal.learners import AdaptiveDensity
     >>> waits = np.random.default_rng(0).exponential(size=(5000, 1))
     >>> model = AdaptiveDensity().fit(waits)
     >>> np.exp(model.score_samples([[-0.1], [0.1], [1.0]])).round(1)

@@ -26,7 +26,7 @@ class Fit(EstimateTable):
     """A table of estimates, with the held-out values behind it.
 
     ``fit[name]`` is a row, as an `Estimate`. Frames are built anew on each access, so editing
-    one does not change the fit. The fit keeps neither the covariates nor the learners.
+    one does not change the fit. It keeps neither the covariates nor the nuisances' learners.
 
     Attributes
     ----------

@@ -1,4 +1,4 @@
-"""Estimates and their intervals, drawn one to a line."""
+"""Estimates and their intervals, drawn one to a line or as a curve."""
 
 from __future__ import annotations
 
