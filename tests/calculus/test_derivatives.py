@@ -83,3 +83,9 @@ def test_only_the_nuisances_that_the_formula_needs_are_listed(estimand, expected
     listed = influence_function(estimand).nuisances
     assert isinstance(listed, pd.Series)
     assert sorted(listed) == sorted(expected)
+
+
+def test_several_estimands_are_printed_by_name():
+    printed = influence_function({"mean": E(y), "share": E(a)})
+    assert "psi[mean] = E[y]\nphi[mean] = y - theta\npsi[share] = E[a]" in printed.text
+    assert r"\varphi_{\mathrm{share}} &=" in printed.latex

@@ -8,6 +8,7 @@ from typing import Any, Unpack, get_args
 
 import numpy as np
 
+from npcausal._checks import is_flag
 from npcausal.calculus.allowance import Care, Remainder, with_allowance
 from npcausal.calculus.derivation import derive
 from npcausal.calculus.estimand import DerivedEstimand
@@ -123,7 +124,7 @@ def estimate(
     """
     settings, nodes = Options(**options), _named(estimand)
     check_missing(settings.missing, ("raise", "drop", "mar"))
-    if not isinstance(discrete, bool | np.bool_ | None):
+    if discrete is not None and not is_flag(discrete):
         raise ValueError(f"discrete must be True, False or None; got {discrete!r:.60}.")
     if data is None:
         raise TypeError("estimate() needs `data`, the table that holds the estimand's columns.")

@@ -219,7 +219,7 @@ class InfluenceFunction:
         Each nuisance's definition, by the name that it has here and in ``fit.nuis``.
     """
 
-    _estimands: tuple[tuple[Formula, Formula], ...]  # each one's definition and φ
+    _estimands: tuple[tuple[Formula, Formula], ...]  # each one's ψ and φ, and their definitions
     _means: tuple[tuple[Formula, Formula], ...]  # names and definitions
     _nuisances: tuple[tuple[Formula, Formula], ...]
 
@@ -227,12 +227,15 @@ class InfluenceFunction:
     def of(cls, derivation: Derivation, written: Mapping[str, Node]) -> InfluenceFunction:
         write = Notation(derivation)
         defined = {s: (name, write.definition(s)) for s, name in write.names.items()}
-        estimands = tuple(
-            (as_written(written[name]), _influence(derivation, row, write))
-            for name, row in derivation.rows.items()
-        )
+        estimands = []
+        for name, row in derivation.rows.items():
+            which = _fill("[%s]", "_{%s}", _words(name)) if len(written) > 1 else Formula("", "")
+            estimands += [
+                (_fill("psi%s", r"\psi%s", which), as_written(written[name])),
+                (_fill("phi%s", r"\varphi%s", which), _influence(derivation, row, write)),
+            ]
         means = tuple(defined.pop(average) for average in derivation.scores)
-        return cls(estimands, means, tuple(defined.values()))
+        return cls(tuple(estimands), means, tuple(defined.values()))
 
     @property
     def nuisances(self) -> pd.Series:
@@ -241,7 +244,7 @@ class InfluenceFunction:
 
     @property
     def text(self) -> str:
-        blocks = [f"psi = {psi.text}\nphi = {phi.text}" for psi, phi in self._estimands]
+        blocks = ["\n".join(f"{name.text} = {what.text}" for name, what in self._estimands)]
         for title, lines in (("Means", self._means), ("Nuisances", self._nuisances)):
             if lines:
                 listed = (f"\n  {name.text} = {definition.text}" for name, definition in lines)
@@ -250,8 +253,8 @@ class InfluenceFunction:
 
     @property
     def latex(self) -> str:
-        lines = [rf"\psi &= {psi.latex} \\ \varphi &= {phi.latex}" for psi, phi in self._estimands]
-        lines += [f"{name.latex} &= {what.latex}" for name, what in self._means + self._nuisances]
+        defined = self._estimands + self._means + self._nuisances
+        lines = [f"{name.latex} &= {what.latex}" for name, what in defined]
         return "\\begin{aligned}\n" + " \\\\\n".join(lines) + "\n\\end{aligned}"
 
     def __repr__(self) -> str:
