@@ -26,7 +26,8 @@ late = ivlate("nettfa", "p401k", "e401k", covariates, data=households)
 print(late)
 print(f"Valid however weak the instrument: {late.robust_ci:.2f}", end="\n\n")
 
-# The effect of eligibility in each quarter of the income distribution.
+# The effect of eligibility in each quarter of the income distribution. Assets are about five times
+# as noisy in the top quarter as in the lowest, so the intervals differ much in length.
 households["income"] = pd.qcut(households["inc"], 4, labels=["lowest", "second", "third", "top"])
 by_group = cate("nettfa", "e401k", covariates, "income", data=households)
 print(by_group, end="\n\n")

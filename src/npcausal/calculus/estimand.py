@@ -65,7 +65,7 @@ class DerivedEstimand:
             certain = self.requests.is_nearly_certain(group)
             x = table.covariates(()) if certain else covariates[graph[group.first].given]
             self.links[group.name] = Link(x, request, self.requests.needs(group), bool(curved))
-        self.sample = self._stratified(sample)
+        self.sample = replace(self._stratified(sample), terms=self._modifiers(len(table)))
 
     def learn(self, s: Sample) -> dict[str, Link]:
         return self.links
@@ -108,6 +108,21 @@ class DerivedEstimand:
             if event != 1 and event.free_symbols <= self._observed.keys()
         ]
         return sum(parts[1:], start=parts[0]) / len(parts) if parts else mean
+
+    def _modifiers(self, n: int) -> FloatArray:
+        """The subgroups and other functions of the covariates that the outermost means use."""
+        graph = self.derivation.graph
+        means = (graph[symbol] for symbol in self.derivation.needed(Mean))
+        givens = [mean.given for mean in means if mean.where and mean.given]
+        used = {s for average in self.derivation.scores for s in graph[average].target.free_symbols}
+        columns = [
+            values
+            for symbol, values in self._observed.items()
+            if symbol in used
+            and all(graph.variables(symbol) <= given for given in givens)
+            and np.isfinite(values).all()
+        ]
+        return np.column_stack([np.empty((n, 0)), *columns])
 
     def _stratified(self, sample: Sample) -> Sample:
         """Give the folds the strata that a built-in estimator's have: z, a and a binary y."""

@@ -20,6 +20,7 @@ from npcausal._typing import FloatArray, IntArray
 from npcausal.crossfit.arm_design import ArmDesign
 from npcausal.crossfit.light_ridge import left_out_groups, penalties, solve_ridge
 from npcausal.crossfit.long_correction import long_terms
+from npcausal.crossfit.noise_strata import noise_strata
 from npcausal.data.sample import ALL_ROWS, Covariates, Sample, Units
 from npcausal.learners.series import SeriesBasis
 from npcausal.learners.suspects import WithSuspects
@@ -69,10 +70,25 @@ def second_order_terms(
 
     `residuals` is rows × arms × targets, with NaN wherever there is none. Columns count along
     arms × targets. A term's mean corrects the estimate, and its spread the influence values.
+    Rows that `sample.terms` show to differ much in noise are corrected apart.
     """
-    if sample.x.is_long:
-        return long_terms(residuals, slopes, basis, sample, n_jobs)
-    return sample.x.apply(partial(_short_terms, residuals, slopes, basis, sample.units), ALL_ROWS)
+
+    def among(
+        rows: IntArray | slice, slopes: Mapping[tuple[str, int], FloatArray]
+    ) -> dict[tuple[str, int], FloatArray]:
+        if sample.x.is_long:
+            return long_terms(residuals[rows], slopes, basis, sample, rows, n_jobs)
+        short = partial(_short_terms, residuals[rows], slopes, basis, sample.units.take(rows), rows)
+        return sample.x.apply(short, ALL_ROWS)
+
+    if not (strata := noise_strata(residuals, sample.terms)):
+        return among(ALL_ROWS, slopes)
+    terms: dict[tuple[str, int], FloatArray] = {key: np.zeros(len(sample)) for key in slopes}
+    for rows in strata:
+        if own := {key: slope[rows] for key, slope in slopes.items() if slope[rows].any()}:
+            for key, term in among(rows, own).items():
+                terms[key][rows] = term
+    return terms
 
 
 def _short_terms(
@@ -80,8 +96,10 @@ def _short_terms(
     slopes: Mapping[tuple[str, int], FloatArray],
     basis: WithSuspects,
     units: Units,
+    among: IntArray | slice,
     x: Covariates,
 ) -> dict[tuple[str, int], FloatArray]:
+    varying = x.varying[among]
     seen = ~np.isnan(residuals[:, :, 0])
     used, residual = np.asarray(seen.any(axis=1)), np.nansum(residuals, axis=1)
     scale = np.abs(residual).max() or 1
@@ -94,7 +112,7 @@ def _short_terms(
 
     def blocks(rows: IntArray) -> Iterator[tuple[IntArray, FloatArray, FloatArray]]:
         for block in np.array_split(rows, len(rows) // _BLOCK_ROWS + 1):
-            features = basis(x.varying[block])
+            features = basis(varying[block])
             yield block, features, design.at_own_arm(features, seen[block])
 
     grams = np.zeros((len(groups), design.size, design.size))

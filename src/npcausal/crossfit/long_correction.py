@@ -27,19 +27,21 @@ def long_terms(
     slopes: Mapping[tuple[str, int], FloatArray],
     basis: WithSuspects,
     sample: Sample,
+    among: IntArray | slice,
     n_jobs: int,
 ) -> dict[tuple[str, int], FloatArray]:
-    """As `second_order_terms`."""
+    """As `second_order_terms`, for the rows `among`, to which the residuals and slopes belong."""
     n_arms, n_targets = residuals.shape[1:]
-    seen, residual = ~np.isnan(residuals[:, :, 0]), np.zeros((len(sample), n_targets))
+    seen, residual = np.zeros((len(sample), n_arms), bool), np.zeros((len(sample), n_targets))
+    seen[among] = ~np.isnan(residuals[:, :, 0])
     groups = np.zeros(len(sample), dtype=np.int16)
     for arm in range(n_arms):
-        np.copyto(residual, residuals[:, arm], where=seen[:, arm, None])
+        residual[seen[:, arm]] = residuals[seen[among, arm], arm]
         groups[seen[:, arm]] = arm + 1
-    c = np.empty((len(sample), len(slopes)), dtype=np.float32)
+    c = np.zeros((len(sample), len(slopes)), dtype=np.float32)
     scale, c_scale = np.abs(residual).max() or 1, max(np.abs(s).max() for s in slopes.values())
     for position, slope in enumerate(slopes.values()):
-        c[:, position] = slope / c_scale
+        c[among, position] = slope / c_scale
     residual = (residual / scale).astype(np.float32)
 
     arms, targets = np.divmod([column for _, column in slopes], n_targets)
@@ -52,8 +54,8 @@ def long_terms(
     terms = sample.x.in_blocks(sample.x.apply(fit, rows).terms, columns, n_jobs)
     result = {}
     for at, key in enumerate(slopes):
-        whole, left_out = terms[:, 0, at], terms[:, 1, at]
-        shift = np.average(whole - left_out, weights=sample.weights)
+        whole, left_out = terms[among, 0, at], terms[among, 1, at]
+        shift = np.average(whole - left_out, weights=sample.weights[among])
         result[key] = (left_out.astype(float) + shift) * (scale * c_scale)
     return result
 

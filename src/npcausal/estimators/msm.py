@@ -1,6 +1,7 @@
 """Marginal structural models, as projections of the means under regimes."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Unpack
 
 import numpy as np
@@ -109,6 +110,8 @@ def msm(
     followed = design * plans.followers(panel)[:, :, None]
     refuse_lone_units(followed, units, model.names, " among those who follow the regimes")
 
+    # The correction keeps apart subjects whom the model's baseline terms show to differ in noise.
+    panel = replace(panel, subjects=replace(panel.subjects, terms=design.mean(axis=1)))
     estimand = RegimeMeans(plans)
     fitted = cross_fit_backwards(estimand, panel, settings, divides=True)
     support, findings = check_support(
