@@ -72,23 +72,37 @@ def second_order_terms(
     arms × targets. A term's mean corrects the estimate, and its spread the influence values.
     Rows that `sample.terms` show to differ much in noise are corrected apart.
     """
-
-    def among(
-        rows: IntArray | slice, slopes: Mapping[tuple[str, int], FloatArray]
-    ) -> dict[tuple[str, int], FloatArray]:
-        if sample.x.is_long:
-            return long_terms(residuals[rows], slopes, basis, sample, rows, n_jobs)
-        short = partial(_short_terms, residuals[rows], slopes, basis, sample.units.take(rows), rows)
-        return sample.x.apply(short, ALL_ROWS)
-
     if not (strata := noise_strata(residuals, sample.terms)):
-        return among(ALL_ROWS, slopes)
+        if sample.x.is_long:
+            return long_terms(residuals, slopes, basis, sample, ALL_ROWS, n_jobs)
+        short = partial(_short_terms, residuals, slopes, basis, sample.units)
+        return sample.x.apply(short, ALL_ROWS)
     terms: dict[tuple[str, int], FloatArray] = {key: np.zeros(len(sample)) for key in slopes}
     for rows in strata:
-        if own := {key: slope[rows] for key, slope in slopes.items() if slope[rows].any()}:
-            for key, term in among(rows, own).items():
-                terms[key][rows] = term
+        if not (own := {key: slope[rows] for key, slope in slopes.items() if slope[rows].any()}):
+            continue
+        if sample.x.is_long:
+            found = long_terms(residuals[rows], own, basis, sample, rows, n_jobs)
+        else:
+            alone = partial(_stratum_terms, residuals[rows], own, sample.take(rows, ()), rows)
+            found = sample.x.apply(alone, ALL_ROWS)
+        for key, term in found.items():
+            terms[key][rows] = term
     return terms
+
+
+def _stratum_terms(
+    residuals: FloatArray,
+    slopes: Mapping[tuple[str, int], FloatArray],
+    stratum: Sample,
+    rows: IntArray,
+    x: Covariates,
+) -> dict[tuple[str, int], FloatArray]:
+    """On a basis of its own: a search of all rows takes a noisy stratum's noise for signal."""
+    x, seen = x.take(rows), ~np.isnan(residuals[:, :, 0])
+    _, arms = np.unique(np.where(seen.any(axis=1), seen.argmax(axis=1), -1), return_inverse=True)
+    basis = _with_suspects(stratum, arms, len(rows), x)
+    return _short_terms(residuals, slopes, basis, stratum.units, x)
 
 
 def _short_terms(
@@ -96,10 +110,8 @@ def _short_terms(
     slopes: Mapping[tuple[str, int], FloatArray],
     basis: WithSuspects,
     units: Units,
-    among: IntArray | slice,
     x: Covariates,
 ) -> dict[tuple[str, int], FloatArray]:
-    varying = x.varying[among]
     seen = ~np.isnan(residuals[:, :, 0])
     used, residual = np.asarray(seen.any(axis=1)), np.nansum(residuals, axis=1)
     scale = np.abs(residual).max() or 1
@@ -112,7 +124,7 @@ def _short_terms(
 
     def blocks(rows: IntArray) -> Iterator[tuple[IntArray, FloatArray, FloatArray]]:
         for block in np.array_split(rows, len(rows) // _BLOCK_ROWS + 1):
-            features = basis(varying[block])
+            features = basis(x.varying[block])
             yield block, features, design.at_own_arm(features, seen[block])
 
     grams = np.zeros((len(groups), design.size, design.size))
