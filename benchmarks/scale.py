@@ -102,7 +102,9 @@ def compare(title: str, calls: dict[str, Callable[[Draw], Any]], n: int, p: int 
 
 
 def same_learners(title: str, learners: Learners, n: int) -> None:
+    calls: dict[str, Callable[..., Any]]
     calls = {"npcausal": ours, "DoubleML": doubleml, "EconML": econml, "bare loop": bare_loop}
+    calls["npcausal, textbook"] = partial(ours, calibrate=False)
     compare(title, {name: partial(call, learners) for name, call in calls.items()}, n)
 
 
