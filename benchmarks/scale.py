@@ -149,7 +149,7 @@ def _write_part(folder: str, rows: int, part: int) -> None:
     frame.to_parquet(Path(folder, f"{part:04}.parquet"), compression=None, use_dictionary=False)
 
 
-def dask(parts: int = 64, rows: int = 250_000, memory_limit: str = "1.2GB") -> None:
+def dask(parts: int = 100, rows: int = 250_000, memory_limit: str = "2GB") -> None:
     import dask.dataframe as dd
     from distributed import Client
 

@@ -53,11 +53,11 @@ class Workers:
         if not tasks:
             return
         if self.on_dask:
-            import dask
+            from npcausal.data import partitions
 
-            call = dask.delayed(partial(_on_worker, function), pure=False)
+            call = partitions.task(_on_worker, function)
             folds = (call(self._x, self._rest, task) for task in tasks)
-            for position, result in enumerate(dask.compute(*folds, scheduler=self._client)):
+            for position, result in enumerate(partitions.compute(*folds, scheduler=self._client)):
                 collect(position, result)
             return
         bound = partial(function, self._sample, self._shared)
@@ -90,12 +90,10 @@ class Workers:
     def _sent(self, value: object) -> Any:
         """As a task and not by scattering, so that the scheduler can restore it if workers die."""
         import cloudpickle
-        import dask
 
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            load = dask.delayed(cloudpickle.loads, pure=False)
-            return load(cloudpickle.dumps(value)).persist(scheduler=self._client)
+        from npcausal.data.partitions import persist, task
+
+        return persist(task(cloudpickle.loads)(cloudpickle.dumps(value)), scheduler=self._client)[0]
 
 
 def _on_worker(function: Callable[..., Any], x: Covariates, rest: Any, task: Any) -> Any:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -27,11 +28,22 @@ def task(function: Callable[..., Any], *constants: Any) -> Any:
     return dask.delayed(partial(function, *constants), pure=False)
 
 
-def compute(*tasks: Any) -> Any:
+def compute(*tasks: Any, scheduler: Any = None) -> Any:
+    with _large_graphs():
+        return dask.compute(*tasks, scheduler=scheduler)
+
+
+def persist(*tasks: Any, scheduler: Any = None) -> Any:
+    with _large_graphs():
+        return dask.persist(*tasks, scheduler=scheduler)
+
+
+@contextmanager
+def _large_graphs() -> Iterator[None]:
     """Per-row columns travel in the graph, from which the scheduler can restore them."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
-        return dask.compute(*tasks)
+        yield
 
 
 def fingerprint(frame: pd.DataFrame, narrow: list[Any]) -> str:

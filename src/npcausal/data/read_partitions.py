@@ -11,7 +11,6 @@ from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any
 
-import dask
 import numpy as np
 import pandas as pd
 
@@ -27,6 +26,7 @@ from npcausal.data.partitions import (
     PartitionedCovariates,
     compute,
     fingerprint,
+    persist,
     placeholder,
     task,
 )
@@ -125,12 +125,12 @@ class _Reader:
                 f"or class, in place of {wanted:,}. The interval does not allow for the bias that "
                 "this may add."
             )
-        gathered, witnesses = dask.persist(*_gathered(partitions, rows))
+        gathered, witnesses = persist(*_gathered(partitions, rows))
         (rows,) = compute(task(_positions)(gathered))
         own = [replace(t, variable=t.variable.take(rows), values=t.values[rows]) for t in targets]
         index = stand_in.frame.index[rows]
         read = task(_read, own, arms[rows], index)(gathered, witnesses)
-        subsample, encoder, summary = dask.persist(read[0], read[1], read[2])
+        subsample, encoder, summary = persist(read[0], read[1], read[2])
         ((layout, own_notes),) = compute(summary)
         if own_notes and len(rows) < n:
             own_notes.append(f"Counts of covariate values are from {len(rows):,} of the rows.")

@@ -23,8 +23,10 @@ _BLOCK_ROWS = 8192
 _EXTRAPOLATION = 0.5
 # More rows of one group than this, and than a sixteenth of all rows, cost more than they add.
 _ENOUGH_ROWS = 50_000
-# Beyond the first number of rows, the basis is chosen on the second, or on a quarter of them.
-_MANY, _ROWS_FOR_BASIS = 50_000, 40_000
+# Beyond the first number of rows, the basis is chosen on a quarter of them, within these limits.
+_MANY, _ROWS_FOR_BASIS = 50_000, (40_000, 100_000)
+# A design of 250 columns then has 1,000 rows for each, beyond which more add nothing but memory.
+_MOST_DESIGN_CELLS = 64_000_000
 
 
 def standardisation(values: FloatArray, weights: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -74,8 +76,8 @@ class BasisModel(BaseEstimator, ABC):
 
     def _learn_design(
         self, x: FloatArray, targets: FloatArray, weights: FloatArray
-    ) -> tuple[FloatArray, IntArray, FloatArray]:
-        """Standardise and screen the columns. Return the design, its blocks and rows' weights."""
+    ) -> tuple[FloatArray, IntArray, IntArray | slice, FloatArray]:
+        """Standardise and screen. Return the design, its blocks, its rows and their weights."""
         mean, scale = standardisation(x, weights)
         # Forced columns keep their zeros, so that a product with one involves one group only.
         mean[: self.n_forced], scale[: self.n_forced] = 0, 1
@@ -85,12 +87,14 @@ class BasisModel(BaseEstimator, ABC):
         self.columns_ = np.r_[np.arange(self.n_forced), self.n_forced + free]
         self.mean_, self.scale_, x = mean[self.columns_], scale[self.columns_], x[:, self.columns_]
         self.range_ = widened_range(x, _EXTRAPOLATION)
-        rows = (
-            some_rows(len(x), max(_ROWS_FOR_BASIS, len(x) // 4)) if len(x) > _MANY else slice(None)
-        )
-        blocks = self._learn_basis(x[rows], targets[rows], weights[rows])
+        rows: IntArray | slice = slice(None)
+        if len(x) > _MANY:
+            rows = some_rows(len(x), int(np.clip(len(x) // 4, *_ROWS_FOR_BASIS)))
+        blocks = self._with_unpenalised(self._learn_basis(x[rows], targets[rows], weights[rows]))
+        rows = some_rows(len(x), max(_MOST_DESIGN_CELLS // len(blocks), _MANY))
+        x = x[rows]
         design = self._compact_design(x)
-        return design, self._with_unpenalised(blocks), self._fitting_weights(design, weights)
+        return design, blocks, rows, self._fitting_weights(design, weights[rows])
 
     def _compact_design(self, x: FloatArray) -> FloatArray:
         """A long design is built in blocks, and stored in single precision."""
@@ -138,8 +142,8 @@ class BasisRegressor(RegressorMixin, BasisModel):
         targets = np.asarray(target, dtype=float).reshape(len(x), -1)
         mean, scale = standardisation(targets, weights)
         targets = (targets - mean) / scale
-        design, blocks, weights = self._learn_design(x, targets, weights)
-        self.coef_ = scale * fit_ridge(design, blocks, targets, weights)
+        design, blocks, rows, weights = self._learn_design(x, targets, weights)
+        self.coef_ = scale * fit_ridge(design, blocks, targets[rows], weights)
         self.offset_ = mean
         return self
 
@@ -167,8 +171,8 @@ class BasisClassifier(ClassifierMixin, BasisModel):
         log_rates = np.log(np.bincount(codes[rows], weights[rows]) / np.bincount(codes, weights))
         x, weights, indicators = x[rows], weights[rows], np.eye(len(self.classes_))[codes[rows]]
         targets = indicators[:, 1:] if len(self.classes_) == 2 else indicators
-        design, blocks, weights = self._learn_design(x, targets, weights)
-        self.coef_ = fit_logistic(design, blocks, indicators, weights)
+        design, blocks, rows, weights = self._learn_design(x, targets, weights)
+        self.coef_ = fit_logistic(design, blocks, indicators[rows], weights)
         # Sampling by class moves only the intercepts.
         self.offset_ = log_rates[0] - log_rates[1:]
         return self
