@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from scipy.special import expit, ndtr
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import StratifiedKFold
@@ -43,6 +43,15 @@ SURFACES: dict[str, Callable[[Array], tuple[Array, Array]]] = {
     "ridges": lambda x: (
         np.tanh(x[:, :4].sum(axis=1) / 2) + 0.5 * np.cos(x[:, 8] + x[:, 9]) - 0.2,
         2 * expit(x[:, :4].sum(axis=1)) + np.cos(x[:, 8] + x[:, 9]) + np.hypot(x[:, 2], x[:, 11]),
+    ),
+    # The three above were seen in tuning, and these were not.
+    "friedman": lambda x: (
+        np.sin(np.pi * ndtr(x[:, 0]) * ndtr(x[:, 1])) + ndtr(x[:, 3]) - 1,
+        2 * np.sin(np.pi * ndtr(x[:, 0]) * ndtr(x[:, 1])) + (ndtr(x[:, 2]) - 0.5) ** 2 + x[:, 3],
+    ),
+    "maxima": lambda x: (
+        0.7 * np.maximum(x[:, 0] + x[:, 1], x[:, 2]).clip(max=3) - 0.5,
+        np.maximum(x[:, 0] + x[:, 1], x[:, 2]) + np.logaddexp(0, x[:, 3] - x[:, 4] + x[:, 5]),
     ),
 }
 

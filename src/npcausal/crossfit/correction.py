@@ -46,13 +46,16 @@ def correction_basis(sample: Sample, arms: IntArray) -> WithSuspects:
     """The smooth basis, with the jumps and interactions that the outcome suggests."""
     rows = sample.x.enough_of(arms)
     return sample.x.apply(
-        partial(_with_suspects, sample.take(rows, ()), arms[rows], len(sample)), rows
+        partial(_with_suspects, sample.take(rows, ()), arms[rows], len(sample), sample.x.is_long),
+        rows,
     )
 
 
-def _with_suspects(sample: Sample, arms: IntArray, n: int, x: Covariates) -> WithSuspects:
+def _with_suspects(
+    sample: Sample, arms: IntArray, n: int, is_long: bool, x: Covariates
+) -> WithSuspects:
     series = smooth_basis(replace(sample, x=x), arms, n)
-    return WithSuspects(series, x.varying, _filled_outcome(sample), arms, sample.weights)
+    return WithSuspects(series, x.varying, _filled_outcome(sample), arms, sample.weights, is_long)
 
 
 def _filled_outcome(sample: Sample) -> FloatArray:

@@ -7,12 +7,14 @@ from npcausal._subsample import some_rows
 from npcausal._typing import FloatArray, IntArray
 from npcausal._weights import as_frequencies
 from npcausal.learners.base import standardisation
+from npcausal.learners.directions import DirectionWaves
 from npcausal.learners.screening import leading_columns
 from npcausal.learners.series import SeriesBasis
 from npcausal.learners.spline_search import Effort, SplineSearch
 from npcausal.learners.terms import Term, TermValues
 
-_MOST_ROWS, _MOST_COLUMNS = 10_000, 40
+_MOST_ROWS, _MOST_ROWS_IF_LONG, _MOST_COLUMNS = 10_000, 25_000, 40
+_ARMS = 3  # the most that get directions of their own
 _EFFORT = Effort(rounds=12, parents=24, shortlist=28, rows_per_bin=30, strictness=0.75)
 _MOST_TERMS, _ROWS_PER_TERM = 100, 15
 
@@ -20,7 +22,7 @@ _MOST_TERMS, _ROWS_PER_TERM = 100, 15
 class WithSuspects:
     """A series basis, followed by the spline terms that a search of all rows finds.
 
-    Waves blur a jump or a box, and these terms do not.
+    Waves blur a jump or a box, and these terms do not. On long data, `DirectionWaves` follow.
     """
 
     def __init__(
@@ -30,10 +32,18 @@ class WithSuspects:
         outcome: FloatArray,
         groups: IntArray,
         weights: FloatArray,
+        is_long: bool = False,
     ) -> None:
         self.series = series
         self.mean, self.scale = standardisation(x, weights)
-        rows = some_rows(len(x), _MOST_ROWS)
+        self.directions = None
+        if is_long:
+            targets = np.column_stack(
+                [outcome, pd.factorize(groups)[0][:, None] == np.arange(_ARMS)]
+            )
+            targets = targets[:, : 1 + min(groups.max(), _ARMS)]
+            self.directions = DirectionWaves((x - self.mean) / self.scale, targets)
+        rows = some_rows(len(x), _MOST_ROWS_IF_LONG if is_long else _MOST_ROWS)
         x, weights = (x[rows] - self.mean) / self.scale, as_frequencies(weights[rows])
         # In order of appearance, so that the groups' labels cannot matter.
         codes, present = pd.factorize(groups[rows])
@@ -42,13 +52,16 @@ class WithSuspects:
         # groups and the outcome at once, which is confounding of the search's own making.
         self.terms = _suspects(x, outcome[rows, None], indicators, weights)
         self.centre, self.spread = standardisation(self._values(x).T.astype(float), weights)
-        self.prior = np.r_[series.prior, np.ones(len(self.terms))]
+        self.prior = np.r_[
+            series.prior, np.ones(len(self.terms) + getattr(self.directions, "size", 0))
+        ]
 
     def __call__(self, x: FloatArray) -> FloatArray:
         """Return features × rows, in single precision."""
-        values = self._values((x - self.mean) / self.scale)
-        values = (values - self.centre[:, None]) / self.spread[:, None]
-        return np.vstack([self.series(x), values], dtype="f")
+        standard = (x - self.mean) / self.scale
+        values = (self._values(standard) - self.centre[:, None]) / self.spread[:, None]
+        waves = [self.directions(standard)] if self.directions else []
+        return np.vstack([self.series(x), values, *waves], dtype="f")
 
     def _values(self, x: FloatArray) -> FloatArray:
         return TermValues(x.T.astype("f"))(self.terms)
