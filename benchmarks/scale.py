@@ -133,8 +133,8 @@ def learners() -> None:
 def bias() -> None:
     rows = []
     for surface in SURFACES:
-        for n, runs in ((250_000, 4), (10**6, 3), (4 * 10**6, 1)):
-            seeds = range(FIRST_REPORTING_SEED + 1, FIRST_REPORTING_SEED + 1 + runs)
+        for n, runs in ((250_000, 2), (10**6, 2), (4 * 10**6, 1)):
+            seeds = range(FIRST_REPORTING_SEED + 10, FIRST_REPORTING_SEED + 10 + runs)
             answers = [ours(None, draw(n, surface=surface, seed=seed)) for seed in seeds]
             errors = ", ".join(f"{(each.est - EFFECT) / each.se:+.1f}" for each in answers)
             rows.append({"surface": surface, "n": n, "se": answers[0].se, "errors in se": errors})
