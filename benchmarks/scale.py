@@ -173,7 +173,6 @@ def dask(parts: int = 100, rows: int = 250_000, memory_limit: str = "2GB") -> No
             "rows": parts * rows,
             "Parquet MB": size / 2**20,
             "wall s": time.time() - start,
-            "peak MB of a worker": max(client.run(peak_megabytes).values()),
             "peak MB here": peak_megabytes(),
             "error in se": (fit.effect.est - EFFECT) / fit.effect.se,
         }

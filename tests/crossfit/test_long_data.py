@@ -12,7 +12,7 @@ import pytest
 from pandas.testing import assert_frame_equal
 from scipy.special import expit
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from studies import X, parametric, study
 
 from npcausal import LearnerError, ate, att, ivlate
@@ -176,3 +176,15 @@ def test_importing_loads_no_optional_or_slow_package():
     assert "sklearn" in loaded.stdout.split()
     unwanted = {"statsmodels", "matplotlib", "dask", "distributed", "sympy", "formulaic"}
     assert not unwanted & set(loaded.stdout.split())
+
+
+def test_the_correction_follows_a_curve_in_a_sum_of_many_columns(monkeypatch):
+    shorten(monkeypatch)
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(20_000, 8))
+    step = np.tanh(x.sum(axis=1))
+    a = rng.random(len(x)) < expit(step)
+    y = 3 * step + rng.normal(size=len(x)) / 2
+    linear = {"outcome_learner": LinearRegression(), "treatment_learner": LogisticRegression()}
+    found = ate(y, a, x, nsplits=2, **linear).effect
+    assert abs(found.est) < 3 * found.se < abs(found.plugin) / 5

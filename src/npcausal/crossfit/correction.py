@@ -104,7 +104,7 @@ def _stratum_terms(
     """On a basis of its own: a search of all rows takes a noisy stratum's noise for signal."""
     x, seen = x.take(rows), ~np.isnan(residuals[:, :, 0])
     _, arms = np.unique(np.where(seen.any(axis=1), seen.argmax(axis=1), -1), return_inverse=True)
-    basis = _with_suspects(stratum, arms, len(rows), x)
+    basis = _with_suspects(stratum, arms, len(rows), False, x)
     return _short_terms(residuals, slopes, basis, stratum.units, x)
 
 
