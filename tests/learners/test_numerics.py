@@ -103,7 +103,7 @@ def test_many_targets_score_as_they_do_one_at_a_time(n_targets, monkeypatch):
     parents, weights = rng.random((3, 500), "f"), rng.uniform(0.5, 2, 500).astype("f")
     arguments = parents, rng.standard_normal((n_targets, 500), "f"), weights, 4.0
     scores, _ = Knots(x, weights, 16).best_factors(*arguments)
-    monkeypatch.setattr("npcausal.learners.knots._MANY_TARGETS", n_targets + 1)
+    monkeypatch.setattr("npcausal.learners.knots.MANY_TARGETS", n_targets + 1)
     assert scores == pytest.approx(Knots(x, weights, 16).best_factors(*arguments)[0], rel=1e-4)
 
 

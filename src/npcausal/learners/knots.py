@@ -11,7 +11,7 @@ from npcausal._typing import FloatArray, IntArray
 from npcausal.learners.terms import Factor, Shape
 
 # From this many targets on, a dense product for each bin beats a sparse one for each target.
-_MANY_TARGETS = 12
+MANY_TARGETS = 12
 # Targets whose histograms are held at once.
 _TARGETS_PER_BLOCK = 64
 
@@ -117,7 +117,7 @@ class Knots:
 
     def _product_histograms(self, values: FloatArray, targets: FloatArray) -> Iterator[FloatArray]:
         """Yield the histograms of `values` × target, for each row of `targets`."""
-        if len(targets) < _MANY_TARGETS:
+        if len(targets) < MANY_TARGETS:
             yield from (self._histograms(values * target) for target in targets)
             return
         left = np.ascontiguousarray(values.T)

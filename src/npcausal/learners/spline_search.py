@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from npcausal._typing import FloatArray
-from npcausal.learners.knots import Knots
+from npcausal.learners.knots import MANY_TARGETS, Knots
 from npcausal.learners.stepwise import stepwise
 from npcausal.learners.terms import Factor, Shape, Term, TermValues, flips, splits, times
 
@@ -29,6 +29,8 @@ _LEAST_SQUARES, _LOGISTIC = Effort(20, 24, 40, 30), Effort(5, 8, 16, 60)
 _ADDED_PER_ROUND = 24
 _MOST_FACTORS = 3
 _MOST_BINS = 128
+# Over all columns. Each target pays for every bin, and those of a series are smooth.
+_BINS_FOR_MANY_TARGETS = 2000
 # Columns tried as parents before they are in the model.
 _SEEDS = 12
 # What a term costs beyond its first column: for each knot, each further column, and each power
@@ -61,7 +63,10 @@ class SplineSearch:
         self.targets, self.weights = np.ascontiguousarray(targets.T), weights
         self.values = TermValues(columns)
         self.effort = effort or (_LOGISTIC if logistic else _LEAST_SQUARES)
-        n_bins = int(np.clip(self.n / self.effort.rows_per_bin, 8, _MOST_BINS))
+        most_bins = _MOST_BINS
+        if len(self.targets) >= MANY_TARGETS:
+            most_bins = int(np.clip(_BINS_FOR_MANY_TARGETS // len(columns), 16, _MOST_BINS))
+        n_bins = int(np.clip(self.n / self.effort.rows_per_bin, 8, most_bins))
         self.knots = Knots(columns, weights, n_bins)
         self.column_cost = 2 * np.log(n_columns) + 1.3
         self.terms: list[Term] = [(), *((Factor(j, Shape.STEP_UP, 0.5),) for j in range(n_forced))]
