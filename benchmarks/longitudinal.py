@@ -93,7 +93,7 @@ def experiment(name: str, n: int, seed: int) -> dict[str, Any]:
 def beside_cleverly(data: pd.DataFrame, names: list[str]) -> dict[str, Any]:
     from cleverly.longitudinal import SDR, DynamicRegimen
 
-    logistic = LogisticRegression(C=1e12, solver="newton-cholesky")
+    logistic = LogisticRegression(alpha=1e-12, solver="newton-cholesky")
     learners = {"outcome_learner": LinearRegression(), "treatment_learner": logistic}
     textbook = {"nsplits": 1, "calibrate": False, "clip": 0}
     ours = fit_panel(gformula, data, names, missingness_learner=logistic, **learners, **textbook)

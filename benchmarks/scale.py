@@ -12,6 +12,7 @@ import argparse
 import time
 from collections.abc import Callable
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -22,12 +23,16 @@ from scipy.special import expit, ndtr
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.model_selection import StratifiedKFold
+lazy import dask.dataframe as dd
+lazy from distributed import Client
+lazy from econml.dr import LinearDRLearner
 
 from benchmarks.harness import FIRST_REPORTING_SEED
 from benchmarks.methods import FOLDS, LINEAR, Answer, Learners, fit_doubleml, fit_npcausal, lightgbm
 from benchmarks.profiling import peak_megabytes, profile, saved
 from benchmarks.simulation import Array, Draw
 from benchmarks.tables import print_table
+from npcausal import ate
 
 EFFECT, THREADS = 1.0, 2
 # What confounds, as the logit of the propensity and the mean without treatment.
@@ -73,8 +78,6 @@ def doubleml(learners: Learners, data: Draw) -> Answer:
 
 
 def econml(learners: Learners, data: Draw) -> Answer:
-    from econml.dr import LinearDRLearner
-
     models = {"model_regression": learners.regressor, "model_propensity": learners.classifier}
     found = LinearDRLearner(**models, cv=FOLDS).fit(data.y, data.a, W=data.x).ate_inference()
     numbers = found.mean_point, found.stderr_mean, *found.conf_int_mean()
@@ -113,6 +116,8 @@ def compare(title: str, calls: dict[str, Callable[[Draw], Any]], n: int, p: int 
 def same_learners(title: str, learners: Learners, n: int) -> None:
     calls: dict[str, Callable[..., Any]]
     calls = {"npcausal": ours, "DoubleML": doubleml, "EconML": econml, "bare loop": bare_loop}
+    if not find_spec("econml"):
+        del calls["EconML"]
     calls["npcausal, textbook"] = partial(ours, calibrate=False)
     compare(title, {name: partial(call, learners) for name, call in calls.items()}, n)
 
@@ -159,11 +164,6 @@ def _write_part(folder: str, rows: int, part: int) -> None:
 
 
 def dask(parts: int = 100, rows: int = 250_000, memory_limit: str = "2GB") -> None:
-    import dask.dataframe as dd
-    from distributed import Client
-
-    from npcausal import ate
-
     settings = {"n_workers": THREADS, "threads_per_worker": 1, "dashboard_address": None}
     with TemporaryDirectory() as folder, Client(memory_limit=memory_limit, **settings) as client:
         client.gather(client.map(partial(_write_part, folder, rows), range(parts)))

@@ -37,12 +37,16 @@ def prepare(n: int) -> Callable[[], object]:
     return lambda: fit_npcausal(draw, "ate", 0, method="tmle")
 
 
+class Logistic(LogisticRegression):
+    """cleverly 0.1.7 reads a parameter that scikit-learn has retired, but not from a subclass."""
+
+
 def beside_cleverly(seed: int) -> list[dict[str, object]]:
     """Both libraries on one binary-outcome study, with logistic models and the same folds."""
     draw = DESIGNS["rare_outcome"].draw(5000, seed)
     data = pd.DataFrame(draw.x).add_prefix("x")
     names, data = list(data), data.assign(y=draw.y, a=draw.a)
-    model = LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12)
+    model = Logistic(alpha=1e-12, solver="newton-cholesky", tol=1e-12)
     learners = {"outcome_learner": model, "treatment_learner": model}
     design = cleverly.PointTreatment(outcome="y", treatment="a", adjustment=names)
     method = cleverly.TMLEMethod(

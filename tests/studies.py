@@ -11,7 +11,7 @@ TEXTBOOK = {"calibrate": False, "clip": 0}
 
 def logistic():
     """Unpenalised logistic regression, solved to rounding error."""
-    return LogisticRegression(C=1e12, solver="newton-cholesky", tol=1e-12)
+    return LogisticRegression(alpha=1e-12, solver="newton-cholesky", tol=1e-12)
 
 
 def parametric(instrument=False, missing=False):

@@ -7,12 +7,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from studies import TEXTBOOK, X, logistic, parametric, study
 
 from npcausal import atc, ate, att, ivlate
 
 pytestmark = pytest.mark.filterwarnings("error")
+
+
+class Logistic(LogisticRegression):
+    """cleverly 0.1.7 reads a parameter that scikit-learn has retired, but not from a subclass."""
 
 
 @pytest.mark.parametrize(
@@ -22,7 +26,8 @@ pytestmark = pytest.mark.filterwarnings("error")
 )
 def test_equals_cleverly_on_the_same_folds(function, target, tolerance):
     data = study(1000).assign(y=lambda frame: (frame["y"] > 1).astype(int))
-    learners = {"outcome_learner": logistic(), "treatment_learner": logistic()}
+    model = Logistic(**logistic().get_params())
+    learners = {"outcome_learner": model, "treatment_learner": model}
     margin = min(data["y"].mean(), 1 - data["y"].mean()) / 1000  # as far inside (0, 1) as ours
     method = cleverly.TMLEMethod(
         cleverly.ModelSpec(**learners, outcome_by_arm=True),

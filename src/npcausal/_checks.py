@@ -33,6 +33,6 @@ def finite_vector(value: Any) -> FloatArray:
     """An argument as a vector of finite numbers, or an empty one for anything else."""
     try:
         numbers = np.array(value, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.empty(0)
     return numbers if numbers.ndim == 1 and np.isfinite(numbers).all() else np.empty(0)

@@ -4,12 +4,10 @@ import ctypes
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
 
 from joblib import cpu_count
 from sklearn import config_context, get_config
 
-T = TypeVar("T")
 # A wait with no limit misses a Ctrl-C that comes just as it begins, and on Windows misses any.
 _WAIT_SECONDS = 0.1
 
@@ -23,7 +21,7 @@ def thread_count(n_jobs: int) -> int:
     return n_jobs if n_jobs > 0 else max(cpu_count() + 1 + n_jobs, 1)
 
 
-def in_threads(
+def in_threads[T](
     tasks: Sequence[Callable[[], T]], n_jobs: int, collect: Callable[[int, T], None]
 ) -> None:
     """Call ``collect(position, result)`` for each task in order.

@@ -1,15 +1,17 @@
 """Type aliases shared by every layer."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-FloatArray: TypeAlias = NDArray[np.floating[Any]]
-IntArray: TypeAlias = NDArray[np.integer[Any]]
-BoolArray: TypeAlias = NDArray[np.bool_]
+type FloatArray = NDArray[np.float64]
+# Single precision, where that saves memory or time. It may stand in for a FloatArray.
+type CompactArray = NDArray[Any]
+type IntArray = NDArray[np.integer[Any]]
+type BoolArray = NDArray[np.bool_]
 
 # scikit-learn's estimators are duck-typed.
-Learner: TypeAlias = Any
+type Learner = Any
 # An array, list, series or frame of any supported library, or column names in `data`.
-Columns: TypeAlias = Any
+type Columns = Any

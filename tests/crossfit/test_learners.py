@@ -98,7 +98,7 @@ def test_a_search_splits_by_cluster(outer):
 
 def test_a_search_sees_both_arms_when_few_whole_clusters_are_treated():
     data = study().assign(a=lambda d: d["site"] % 5 == 0)
-    search = GridSearchCV(LogisticRegression(), {"C": [1e-6]}, cv=3, scoring="neg_log_loss")
+    search = GridSearchCV(LogisticRegression(), {"alpha": [1e6]}, cv=3, scoring="neg_log_loss")
     fit = fit_ate(data, treatment_learner=search, clusters="site", nsplits=2, **TEXTBOOK)
     assert fit.nuis["pi_True"].to_numpy() == pytest.approx(data["a"].mean(), abs=0.07)
 

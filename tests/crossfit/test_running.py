@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from crossfit.mocks import Duck, DuckClassifier, Watched, broken, fit_ate
 from lightgbm import LGBMRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.tree import DecisionTreeClassifier
 from studies import TEXTBOOK, logistic, study
@@ -49,11 +49,7 @@ def test_learners_lose_their_own_threads():
     assert search.n_jobs == -1
 
 
-def test_none_is_one_thread_in_a_subclass_of_scikit_learns_but_not_in_lightgbm():
-    class Mine(LogisticRegression):
-        pass
-
-    assert seeded_clone(Mine(), 0).n_jobs is None  # setting it draws a FutureWarning
+def test_an_unset_thread_count_is_not_left_to_mean_every_core():
     assert seeded_clone(LGBMRegressor(), 0).n_jobs == 1
 
 

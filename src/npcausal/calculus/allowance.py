@@ -5,13 +5,11 @@ for an estimand that is linear in each regression. For a curved one it can match
 error, and where the influence function vanishes it is all the error there is.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product as pairs_of
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 import sympy
@@ -33,7 +31,7 @@ _HARMLESS_BIAS = 0.25
 # What is done with the measured bias. Its measure is good for the built-in learners and far too
 # large for those that interpolate, such as forests, so for others it only widens the interval.
 # The textbook interval is widened only where the bias exceeds its standard error.
-Care: TypeAlias = Literal["remove", "widen", "textbook"]
+type Care = Literal["remove", "widen", "textbook"]
 
 
 class Remainder(NamedTuple):

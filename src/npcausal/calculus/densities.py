@@ -1,7 +1,5 @@
 """Fit an estimand's densities, with the integrals against them that its scores need."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

@@ -9,8 +9,6 @@ mean of w given the nuisance's own columns. Then
 Arithmetic passes weights on by the chain rule. This is the algorithm of Luedtke (2024).
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass

@@ -1,7 +1,5 @@
 """A derivation on a table, as an estimand that the engine can cross-fit."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial

@@ -1,7 +1,5 @@
 """From an expression to its influence function, and to its cross-fitted one-step estimate."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack, get_args
@@ -210,7 +208,7 @@ def _with_known_propensity(derived: DerivedEstimand, table: Table) -> Sample:
 def _refuse_unused_learners(derived: DerivedEstimand, options: Options) -> None:
     fitted = (derived.links[group.name] for group in derived.requests.groups if group.kind != "nu")
     used = {link.request({}).role for link in fitted}
-    for role in (*get_args(ColumnRole), "density"):
+    for role in (*get_args(ColumnRole.__value__), "density"):
         if role not in used and getattr(options, f"{role}_learner") is not None:
             hint = f" To have it predict a column, write col(name, role={role!r})."
             raise ValueError(

@@ -1,7 +1,5 @@
 """Put numbers, or estimates, in the place of an expression's symbols."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import reduce
 from operator import add, mul

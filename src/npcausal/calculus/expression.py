@@ -1,20 +1,17 @@
 """Estimands as the user writes them: columns, means and densities, joined by arithmetic."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, get_args
+from typing import Any, Literal, NoReturn, get_args
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from npcausal.calculus.printing import Formula
+lazy from npcausal.calculus.printing import Formula, as_written
 
-Name: TypeAlias = str | int
-ColumnRole: TypeAlias = Literal["outcome", "treatment", "instrument", "missingness"]
+type Name = str | int
+type ColumnRole = Literal["outcome", "treatment", "instrument", "missingness"]
 
 MOST_NODES, MOST_DEPTH = 20_000, 60
 THRESHOLD = (
@@ -213,12 +210,11 @@ class Expression:
         return f"${self._formula().latex}$"
 
     def _formula(self) -> Formula:
-        from npcausal.calculus.printing import as_written
 
         return as_written(self.node)
 
 
-Operand: TypeAlias = Expression | float
+type Operand = Expression | float
 
 
 def col(name: Name, *, role: ColumnRole | None = None) -> Expression:
@@ -237,8 +233,8 @@ def col(name: Name, *, role: ColumnRole | None = None) -> Expression:
     >>> (col("dose") > 10) & (col("site") != "north")
     1{dose > 10, site ≠ 'north'}
     """
-    if role is not None and role not in get_args(ColumnRole):
-        raise ValueError(f"role must be one of {get_args(ColumnRole)}; got {role!r:.60}.")
+    if role is not None and role not in get_args(ColumnRole.__value__):
+        raise ValueError(f"role must be one of {get_args(ColumnRole.__value__)}; got {role!r:.60}.")
     return Expression(Node("column", detail=(_name(name, "col()"), role)))
 
 

@@ -4,13 +4,11 @@ Each is a SymPy symbol, so equal ones are one symbol and arithmetic on them canc
 numbered as they are met, which puts every one after those that it is made from.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import reduce
 from operator import mul
-from typing import Any, TypeAlias
+from typing import Any
 
 import sympy
 from sympy import Expr, Symbol
@@ -82,7 +80,7 @@ class Average:
     where: tuple[Symbol, ...] = ()  # whose indicators are factors of the target
 
 
-Atom: TypeAlias = Column | Event | Mean | Density | Integral | Average
+type Atom = Column | Event | Mean | Density | Integral | Average
 
 
 def in_order(symbols: Iterable[Symbol]) -> list[Symbol]:

@@ -1,11 +1,9 @@
 """Name the nuisances, and group those that one model can fit: μ_0 with μ_1, π_0 with π_1."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from sympy import Symbol
 
@@ -13,7 +11,7 @@ from npcausal.calculus.derivation import Derivation
 from npcausal.calculus.graph import Average, Density, Event, Graph, Mean
 from npcausal.data.values import label_of, natural_order
 
-Kind: TypeAlias = Literal["mu", "pi", "p", "nu"]
+type Kind = Literal["mu", "pi", "p", "nu"]
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """Turn each group of means into a request to the engine."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property

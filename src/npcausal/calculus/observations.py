@@ -1,10 +1,7 @@
 """The values of an estimand's columns and events, and the refusals that need the data."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -23,7 +20,7 @@ from npcausal.data.table import Table, label_key
 # picks out one value of a continuous variable.
 _FEWEST_TIES = 10
 
-Values: TypeAlias = dict[Symbol, FloatArray]
+Values = dict[Symbol, FloatArray]
 
 
 def binary_columns(nodes: list[Node], table: Table) -> set[Name]:

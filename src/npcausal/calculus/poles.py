@@ -4,8 +4,6 @@ A written division may cancel, as in (1 − π₁)/π₀, or be switched off by 
 subgroup. So each probability is sent toward zero, and the rows whose terms blow up are noted.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np
@@ -54,7 +52,7 @@ def dividing_rows(
             far, near, nearest = (near_zero(expression, position, each) for each in _TOWARD_ZERO)
             with np.errstate(invalid="ignore"):
                 bounded = abs(nearest - near) <= np.maximum(abs(near - far), _ROUNDING * abs(near))
-            found[:, position] |= ~bounded  # what is undefined may hide a division
+            found[:, position] |= np.logical_not(bounded)  # what is undefined may hide a division
     return found
 
 

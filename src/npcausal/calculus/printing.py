@@ -1,7 +1,5 @@
 """Estimands and their influence functions, as text and as LaTeX."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple

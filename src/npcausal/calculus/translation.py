@@ -1,7 +1,5 @@
 """Translate what the user wrote into the graph's symbols, refusing what has no estimator."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any

@@ -1,8 +1,6 @@
 """Copy a caller's learner so that it is seeded, single-threaded and aware of the design."""
 
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
-from inspect import signature
 from typing import Any
 
 import numpy as np
@@ -24,22 +22,13 @@ def seeded_clone(learner: Learner, seed: int) -> Learner:
     copy = clone(learner, safe=False)
     for part in _parts(copy, seen=set()):
         given, package = _parameters(part), type(part).__module__.partition(".")[0]
-        # None means one thread to scikit-learn, but every core to LightGBM and XGBoost.
-        one_thread = (1, None) if _has_sklearn_threads(part.__class__) else (1,)
-        changes = {name: 1 for name in _THREAD_PARAMETERS if given.get(name, 1) not in one_thread}
+        changes = {name: 1 for name in _THREAD_PARAMETERS if given.get(name, 1) != 1}
         if given.get("random_state", 0) is None:
             changes["random_state"] = seed
         if package == "lightgbm" and given.keys().isdisjoint({"verbose", "verbosity"}):
             changes["verbose"] = -1  # it would print dozens of lines in every fold
         _set_parameters(part, changes)
     return copy
-
-
-@lru_cache(maxsize=256)  # reading signatures takes a twelfth of a small fit
-def _has_sklearn_threads(kind: type) -> bool:
-    """Whether `n_jobs` comes from a scikit-learn class, even in the caller's subclass of one."""
-    bases = (cls for cls in kind.__mro__ if cls.__module__.startswith("sklearn."))
-    return any("n_jobs" in signature(cls.__init__).parameters for cls in bases)  # type: ignore[misc]
 
 
 def _parameters(part: Any) -> Mapping[str, Any]:

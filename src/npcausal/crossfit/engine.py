@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
 from npcausal.influence.protocol import Estimand, Link
 
-Method: TypeAlias = Literal["onestep", "tmle"]
+type Method = Literal["onestep", "tmle"]
 
 WITHOUT_SPLITTING = (
     "With nsplits=1 each row is scored by models fitted on it. Intervals are valid for simple "
@@ -50,8 +50,8 @@ def cross_fit(
 
     A `second_stage` learns further nuisances in each fold, from that fold's fits of the others.
     """
-    if not isinstance(method, str) or method not in get_args(Method):
-        raise ValueError(f"method must be one of {get_args(Method)}; got {method!r:.60}.")
+    if not isinstance(method, str) or method not in get_args(Method.__value__):
+        raise ValueError(f"method must be one of {get_args(Method.__value__)}; got {method!r:.60}.")
     rng = np.random.default_rng(options.random_state)
     requests = estimand.learn(sample)
     plans = draw_splits(sample, options, rng)

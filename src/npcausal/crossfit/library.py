@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from sklearn import config_context
@@ -21,10 +21,11 @@ from npcausal.crossfit.options import Options
 from npcausal.crossfit.views import view_for
 from npcausal.data.sample import Covariates, Sample, Units
 from npcausal.influence.protocol import Role
+from npcausal.learners.density import AdaptiveDensity
 from npcausal.learners.ensemble import default_members
 from npcausal.learners.r_names import r_learner
 
-TargetKind: TypeAlias = Literal["arms", "binary", "continuous"]
+type TargetKind = Literal["arms", "binary", "continuous"]
 
 # These have predict, but it ignores the target.
 _UNSUPERVISED = ("clusterer", "density_estimator", "outlier_detector")
@@ -80,7 +81,6 @@ def library_for(role: Role, kind: TargetKind, sample: Sample, options: Options) 
 
 def density_member(sample: Sample, options: Options) -> Member:
     """Return the caller's density estimator, or the default."""
-    from npcausal.learners.density import AdaptiveDensity
 
     learner = AdaptiveDensity() if options.density_learner is None else options.density_learner
     name = type(learner).__name__

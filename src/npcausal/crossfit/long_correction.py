@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal._typing import BoolArray, CompactArray, FloatArray, IntArray
 from npcausal.crossfit.arm_design import ArmDesign
 from npcausal.crossfit.light_ridge import GROUPS, left_out_codes, penalties, solve_ridge
 from npcausal.data.sample import Covariates, Sample
@@ -79,7 +79,7 @@ class _Smoother:
         c: FloatArray,
         weights: FloatArray,
         x: Covariates,
-    ) -> "_Smoother":
+    ) -> _Smoother:
         design, used = self.design, weights * seen.any(axis=1)
         grams = np.zeros((GROUPS, design.size, design.size))
         moments = np.zeros((GROUPS, design.size, residual.shape[1]))
@@ -113,7 +113,7 @@ class _Smoother:
     ) -> FloatArray:
         """Rows × (with δ̂ from all groups, and from the others) × slopes."""
         assert self.limits is not None
-        terms = np.empty((len(c), 2, c.shape[1]), dtype=np.float32)
+        terms: CompactArray = np.empty((len(c), 2, c.shape[1]), dtype=np.float32)
         for rows, values in self._values(x, groups, seen):
             values = values.clip(*self.limits)
             extra, delta, own_delta = values[0], values[1::2], values[2::2]

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -17,8 +17,8 @@ from npcausal.data.sample import Sample
 from npcausal.influence.protocol import Role
 
 ALL_ARMS = "all arms"
-Records: TypeAlias = dict[str, dict[Any, Any]]
-Shares: TypeAlias = tuple[str, dict[str, float]]
+type Records = dict[str, dict[Any, Any]]
+type Shares = tuple[str, dict[str, float]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, compress
 from time import thread_time
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -31,7 +31,7 @@ _PROGRESS_DELAY_SECONDS = 2
 _REPEATS_ON_A_CLUSTER = 10  # fitted at once, and so held in memory at once
 
 # Model → member → rows × the model's columns.
-Predictions: TypeAlias = dict[Model, dict[str, FloatArray]]
+type Predictions = dict[Model, dict[str, FloatArray]]
 
 
 class LearnerError(RuntimeError):
@@ -43,7 +43,7 @@ class _Failure(NamedTuple):
     cause: Exception  # apart, because pickling an error loses its cause
 
 
-_Result: TypeAlias = tuple[FloatArray | _Failure, Records, float]
+type _Result = tuple[FloatArray | _Failure, Records, float]
 
 
 def one_thread() -> Any:

@@ -6,7 +6,6 @@ Each part is fitted once, on the held-out predictions of all folds, so none need
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -31,7 +30,7 @@ from npcausal.influence.protocol import (
 )
 from npcausal.learners.stacking import stack_weights
 
-StackWeights: TypeAlias = Mapping[Model, Mapping[str, float]]
+type StackWeights = Mapping[Model, Mapping[str, float]]
 
 
 def stack_weights_of(predictions: Predictions, sample: Sample) -> StackWeights:

@@ -1,7 +1,5 @@
 """Deal with arms that almost nobody takes at some time, as when a trial changes its arms."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

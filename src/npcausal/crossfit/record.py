@@ -1,7 +1,5 @@
 """What cross-fitting leaves behind for scores and diagnostics."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal

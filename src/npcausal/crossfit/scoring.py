@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,8 +19,8 @@ from npcausal.learners.suspects import WithSuspects
 # Scores are linear, or piecewise linear, in a regression, so any small step finds their slopes.
 _STEP = 1e-3
 
-Score: TypeAlias = Callable[..., Mapping[str, FloatArray]]
-Scorer: TypeAlias = Callable[[Mapping[str, FloatArray]], dict[str, FloatArray]]
+type Score = Callable[..., Mapping[str, FloatArray]]
+type Scorer = Callable[[Mapping[str, FloatArray]], dict[str, FloatArray]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ what they do for any nuisance: stack weights and calibration, from the held-out 
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -94,7 +94,7 @@ class StageLearner:
 
 
 # From the first stages, the folds and a seed, to the split with its further nuisances.
-SecondStage: TypeAlias = Callable[[Mapping[str, Stage], IntArray, int], Split]
+type SecondStage = Callable[[Mapping[str, Stage], IntArray, int], Split]
 
 
 def staged_splits(
@@ -146,7 +146,7 @@ class _EveryRow(Model):
     @classmethod
     def around(
         cls, model: Model, folds: IntArray, targets: Sequence[FloatArray], every_row: bool
-    ) -> "_EveryRow":
+    ) -> _EveryRow:
         described = model.nuisance, model.role, model.label, model.columns, model.members
         return cls(*described, model, folds, targets, every_row)
 

@@ -130,7 +130,7 @@ class _Thinned(Model):
     @classmethod
     def around(
         cls, model: Any, rows: IntArray, chosen: IntArray, odds: FloatArray | None
-    ) -> "_Thinned":
+    ) -> _Thinned:
         is_chosen = np.isin(rows, chosen, assume_unique=True)
         if isinstance(model, PropensityModel):
             among = is_chosen if model.among is None else is_chosen & model.among[rows]
@@ -167,7 +167,7 @@ def _predict(stacks: Sequence[Sequence[_Stack]], x: Covariates, folds: IntArray)
     """Every model's columns, each row from the stacks of its own fold."""
     order, parts = np.argsort(folds, kind="stable"), []
     with one_thread():
-        for fold in np.unique(folds):
+        for fold in np.unique(folds).tolist():
             own = x.take(np.flatnonzero(folds == fold))
             parts.append(np.hstack([stack(own) for stack in stacks[fold]]))
     values = np.empty((len(folds), parts[0].shape[1]))

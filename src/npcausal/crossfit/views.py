@@ -1,7 +1,5 @@
 """The form in which a caller's learner gets the covariates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from operator import attrgetter

@@ -11,9 +11,11 @@ from joblib import parallel_config
 from joblib.parallel import MultiprocessingBackend, get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
+lazy import cloudpickle
 
 from npcausal._threads import in_threads, thread_count
 from npcausal.data.sample import Covariates, Sample
+lazy from npcausal.data import partitions
 
 # Covariates that a cluster already holds, for as long as this process does.
 _SENT: WeakKeyDictionary[Covariates, tuple[Any, Any]] = WeakKeyDictionary()
@@ -53,8 +55,6 @@ class Workers:
         if not tasks:
             return
         if self.on_dask:
-            from npcausal.data import partitions
-
             call = partitions.task(_on_worker, function)
             folds = (call(self._x, self._rest, task) for task in tasks)
             for position, result in enumerate(partitions.compute(*folds, scheduler=self._client)):
@@ -89,11 +89,8 @@ class Workers:
 
     def _sent(self, value: object) -> Any:
         """As a task and not by scattering, so that the scheduler can restore it if workers die."""
-        import cloudpickle
-
-        from npcausal.data.partitions import persist, task
-
-        return persist(task(cloudpickle.loads)(cloudpickle.dumps(value)), scheduler=self._client)[0]
+        loaded = partitions.task(cloudpickle.loads)(cloudpickle.dumps(value))
+        return partitions.persist(loaded, scheduler=self._client)[0]
 
 
 def _on_worker(function: Callable[..., Any], x: Covariates, rest: Any, task: Any) -> Any:

@@ -1,17 +1,12 @@
 """Choose the bandwidth by cross-validation, and widen it where doses are sparse."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
 from npcausal.curves.bins import Bins
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
+from npcausal.data.sample import Sample
 
 _CANDIDATES = 30
 # Candidates run between these multiples of (the central range of doses) × n^(−1/5).

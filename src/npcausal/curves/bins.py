@@ -1,7 +1,5 @@
 """Kernel smoothing at the rows' own positions, in time that is linear in the rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

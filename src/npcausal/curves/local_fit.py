@@ -11,23 +11,18 @@ A quadratic at the linear fit's bandwidth is the linear fit less an estimate of 
 its φ includes the noise of that estimate (Calonico, Cattaneo and Farrell 2018).
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.curves.bandwidth import Neighbours
 from npcausal.curves.bins import kernel
+from npcausal.data.sample import Units
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.linear import Expansion
 from npcausal.inference.variance import row_shares
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Units
 
 _WINDOW = 8  # in bandwidths; beyond it the kernel is below rounding error
 _LARGEST_HAT = 0.9
@@ -73,7 +68,7 @@ class Curve:
 
     def _on_nodes(self, masses: FloatArray, rows: IntArray) -> FloatArray:
         """Share each row's mass between the nodes around its dose, as linear interpolation does."""
-        lower, upper_part = (values[rows] for values in self._between_nodes)
+        lower, upper_part = self._between_nodes[0][rows], self._between_nodes[1][rows]
         count = len(self.nodes)
         upper = masses * upper_part
         return np.bincount(np.r_[lower, lower + 1], np.r_[masses - upper, upper], count).astype(

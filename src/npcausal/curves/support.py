@@ -1,9 +1,6 @@
 """Which doses the data can speak for: those that were given, to people of every kind."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,9 +9,7 @@ from npcausal._warnings import warn
 from npcausal.crossfit.overlap import OverlapError, OverlapWarning
 from npcausal.curves.bandwidth import Neighbours
 from npcausal.curves.bins import Bins
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
+from npcausal.data.sample import Sample
 
 _CANDIDATES = 1001
 # Shares of the population that could hardly have had a dose.

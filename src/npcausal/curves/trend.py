@@ -5,18 +5,12 @@ extreme doses, and an error of μ that varies with α then biases the curve to f
 residuals are regressed on α around each dose, and the fit is added to μ.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from npcausal._typing import FloatArray
 from npcausal.crossfit.light_ridge import left_out_groups
 from npcausal.curves.bins import Bins, kernel
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
+from npcausal.data.sample import Sample
 
 # The bandwidth on the dose's normal score is this times n^(−1/5): wide, so that it adds no noise.
 _WIDTH = 2.0

@@ -1,21 +1,16 @@
 """Turn the held-out density ratios into the weights of the outcome's residuals."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.crossfit.options import Options
 from npcausal.crossfit.record import HeldOut, Split
 from npcausal.curves.bins import Bins
 from npcausal.curves.trend import residual_trend, standardised
+from npcausal.data.sample import Sample
 from npcausal.influence.ctseff import nodes, pseudo_outcome
-
-if TYPE_CHECKING:
-    from npcausal.crossfit.options import Options
-    from npcausal.data.sample import Sample
 
 # The default bound on π/f is this over √n, and the calibration's bandwidth this times n^(−1/5).
 _BOUND, _CALIBRATION_WIDTH = 3.0, 1.2

@@ -1,7 +1,5 @@
 """Read a treatment or an instrument as arms, and put the reference arm first."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Turn any supported container into a pandas frame, without interpreting its values."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence, ValuesView
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,6 +8,7 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
+lazy import pyarrow
 
 from npcausal._typing import Columns, IntArray
 from npcausal.data.messages import counted, quoted
@@ -85,8 +84,6 @@ def as_variable(value: Columns, argument: str) -> Variable:
             columns = {name: from_narwhals(foreign[name]) for name in foreign.columns}
             return Variable(argument, pd.DataFrame(columns), named=True)
         if hasattr(value, "to_pandas") and hasattr(value, "null_count"):  # a plain Arrow array
-            import pyarrow
-
             return as_variable(pyarrow.chunked_array([value]), argument)
     if isinstance(value, Sequence | Iterator | ValuesView) and not isinstance(value, str | bytes):
         return _from_list(list(value), argument)

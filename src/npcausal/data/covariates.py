@@ -1,7 +1,5 @@
 """Encode covariates as finite numbers."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -73,7 +71,7 @@ def complete(encoded: Encoded, notes: list[str]) -> Covariates:
         for column in np.flatnonzero(counts):
             observed = matrix[~gaps[:, column], column]
             matrix[gaps[:, column], column] = np.median(observed) if len(observed) else 0.0
-        names += [f"{x.name_of(source)} missing" for source in sources]
+        names += [f"{x.name_of(source)} missing" for source in sources.tolist()]
         if len(flagged):
             tally = [f"{x.name_of(encoded.sources[at])} ({counts[at]:,})" for at in flagged]
             notes.append(f"Rows with missing covariates are kept: {listed(tally)}.")

@@ -1,7 +1,5 @@
 """Read the study's design: sampling weights, clusters and the caller's folds."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 
 import numpy as np

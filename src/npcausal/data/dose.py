@@ -1,7 +1,5 @@
 """Read a continuous treatment."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -31,7 +29,7 @@ def read_dose(a: Variable, notes: list[str]) -> FloatArray:
     values, counts = np.unique_counts(read.values)
     _refuse_few_values(len(values), a)
 
-    runner_up, most = np.sort(counts)[-2:]
+    runner_up, most = np.sort(counts)[-2:].tolist()
     mass = (
         f"is exactly {label_of(values[counts.argmax()])} in {most:,} of "
         f"{counted(len(a), 'row')} ({most / len(a):.0%})"

@@ -1,7 +1,5 @@
 """Effect modifiers as a learner's covariates, encoded in the same way for new rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -4,8 +4,6 @@ A formula is code, so only text that the caller wrote as one is parsed. Names an
 data never are.
 """
 
-from __future__ import annotations
-
 import ast
 import re
 import warnings
@@ -14,6 +12,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from formulaic import Formula, ModelSpec, SimpleFormula, model_matrix
+lazy from formulaic.errors import DataMismatchWarning
+lazy from formulaic.parser.types import Factor, Term
 
 from npcausal._typing import Columns, FloatArray
 from npcausal.data.lookup import Source
@@ -33,8 +34,6 @@ def formula_in(v: Columns, *sources: Source) -> str | None:
 
 def main_effects(names: Iterable[str]) -> Any:
     """The formula of an intercept and these columns, whatever their names hold."""
-    from formulaic import SimpleFormula
-    from formulaic.parser.types import Factor, Term
 
     factors = [Factor("1", eval_method="literal")]
     factors += [Factor(name, eval_method="lookup") for name in names]
@@ -43,7 +42,6 @@ def main_effects(names: Iterable[str]) -> Any:
 
 def formula_variables(formula: str, is_column: Callable[[str], bool]) -> list[str]:
     """The columns that a formula reads, in the order in which it mentions them."""
-    from formulaic import Formula, SimpleFormula
 
     try:
         parsed = Formula(formula)
@@ -72,8 +70,6 @@ def formula_variables(formula: str, is_column: Callable[[str], bool]) -> list[st
 
 def formula_terms(frame: pd.DataFrame, formula: Any) -> tuple[FloatArray, list[str], Any]:
     """The terms, their names, and formulaic's record of them, which is `formula` for new rows."""
-    from formulaic import ModelSpec, model_matrix
-    from formulaic.errors import DataMismatchWarning
 
     is_fitted = isinstance(formula, ModelSpec)
     text = str(formula.formula if is_fitted else formula)

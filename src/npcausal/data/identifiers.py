@@ -1,7 +1,5 @@
 """Refuse covariates that only say which row is which."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Read known propensities as a column per arm."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping, Sequence
 from numbers import Real

@@ -1,7 +1,5 @@
 """Arrange the rows of long data by subject and time, and refuse a malformed panel."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

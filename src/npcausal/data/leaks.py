@@ -1,7 +1,5 @@
 """Refuse covariates that hold the outcome, the treatment or the instrument."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Find the columns of `data` that an argument names."""
 
-from __future__ import annotations
-
 import difflib
 import re
 from collections.abc import KeysView, Mapping, Set

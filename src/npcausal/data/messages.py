@@ -1,7 +1,5 @@
 """Phrases that refusals and notes share."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The variables `v` that an effect may depend on, read in the same way now and for predictions."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any

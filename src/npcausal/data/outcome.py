@@ -1,7 +1,5 @@
 """Read the outcome."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from npcausal._typing import FloatArray

@@ -14,7 +14,7 @@ def read_outcome_range(y_range: Any, sample: Sample) -> tuple[float, float]:
         low, high = y_range
         valid = isinstance(low, Real) and isinstance(high, Real)
         valid = valid and 0 < float(high) - float(low) < math.inf
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         valid = False
     if not valid:
         raise ValueError(

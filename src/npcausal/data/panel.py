@@ -1,9 +1,7 @@
 """Treatments over time, as one row per subject, and the history before each treatment."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -14,7 +12,7 @@ from npcausal.data.covariates import complete, encode
 from npcausal.data.sample import Sample
 
 # Which covariates a history is built from. Dropout may depend on any of them.
-Purpose: TypeAlias = Literal["treatment", "outcome", "missingness"]
+type Purpose = Literal["treatment", "outcome", "missingness"]
 
 
 @dataclass(frozen=True, eq=False)

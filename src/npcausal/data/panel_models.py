@@ -1,7 +1,5 @@
 """Working models over time: for the means under regimes, and for each treatment's blip."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping
 from numbers import Real
 from typing import Any

@@ -1,13 +1,11 @@
 """Covariates that stay in the partitions of a Dask DataFrame."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import dask
 import numpy as np
@@ -18,7 +16,6 @@ from npcausal._typing import FloatArray, IntArray
 from npcausal.data.sample import Covariates
 from npcausal.data.screening import digest, screen_rows
 
-T = TypeVar("T")
 # A partition is encoded in pieces of this many values, since labels can widen it greatly.
 _CELLS_PER_PIECE = 4_000_000
 
@@ -107,7 +104,7 @@ class PartitionedCovariates(Covariates):
     def thinned(self, groups: IntArray) -> tuple[IntArray, FloatArray]:
         return thinned(groups, self.most_rows)
 
-    def apply(self, function: Callable[[Covariates], T], rows: IntArray | slice) -> T:
+    def apply[T](self, function: Callable[[Covariates], T], rows: IntArray | slice) -> T:
         return compute(task(function)(self.take(rows).on_workers))[0]
 
     def in_blocks(

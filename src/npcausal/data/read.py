@@ -1,7 +1,5 @@
 """Read an outcome, a treatment and covariates into a checked sample."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, Literal

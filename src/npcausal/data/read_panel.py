@@ -1,7 +1,5 @@
 """Read long data, with a row for each subject and time, into a checked panel."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any
 

@@ -5,8 +5,6 @@ the usual encoding and checks on a worker, in a subsample to which are added the
 rows with every label, a gap and the extremes of each column.
 """
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """Read variables whose own distribution is wanted."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

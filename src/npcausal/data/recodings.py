@@ -4,8 +4,6 @@ Every test asks for an exact relation that chance could not have produced, so th
 that is merely a strong predictor passes.
 """
 
-from __future__ import annotations
-
 import math
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """Read treatment regimes as each subject's chance of each arm at each time."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

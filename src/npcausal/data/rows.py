@@ -1,7 +1,5 @@
 """Keep the arguments that have a value per row in step, and find their gaps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 

@@ -1,11 +1,9 @@
 """The checked sample that every estimator works on."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,7 +13,6 @@ from npcausal._threads import in_threads
 from npcausal._typing import BoolArray, FloatArray, IntArray
 from npcausal.data.containers import Variable
 
-T = TypeVar("T")
 ALL_ROWS = slice(None)
 _CELLS_PER_BLOCK = 1_000_000
 
@@ -120,7 +117,7 @@ class Covariates:
         """The rows to learn from: that subsample if the data is long, and otherwise all."""
         return self.thinned(groups)[0] if self.is_long else ALL_ROWS
 
-    def apply(self, function: Callable[[Covariates], T], rows: IntArray | slice) -> T:
+    def apply[T](self, function: Callable[[Covariates], T], rows: IntArray | slice) -> T:
         """Call `function` on rows from `thinned` or `enough_of`."""
         return function(self if rows is ALL_ROWS else self.take(rows))
 

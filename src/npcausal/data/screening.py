@@ -1,7 +1,5 @@
 """Keep checks on large samples cheap: screen on a few rows, then confirm on all."""
 
-from __future__ import annotations
-
 import hashlib
 from collections import Counter
 from typing import Any

@@ -1,7 +1,5 @@
 """Named columns of one table, read as numbers, labels or covariates as each is asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import replace
 from typing import Any

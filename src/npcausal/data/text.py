@@ -1,7 +1,5 @@
 """Numbers and dates stored as text: read what is unambiguous and refuse the rest."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

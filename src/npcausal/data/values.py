@@ -1,7 +1,5 @@
 """Read a column as numbers or as labelled levels, whatever its dtype."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import defaultdict

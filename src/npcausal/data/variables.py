@@ -1,7 +1,5 @@
 """Read variables whose columns may be discrete, continuous or some of each."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The design matrix of a working model, which can be evaluated again on new values."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -3,8 +3,6 @@
 This removes smoothing bias at every scale coarser than the cells, whatever the learner.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

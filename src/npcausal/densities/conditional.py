@@ -5,22 +5,16 @@ learned for the dose's normal score T, which has no skew, bounds or outliers. Th
 T = α(X) + σ(X)ε, with α and σ from the treatment learner and ε's density from the density learner.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import expit, ndtri
 
 from npcausal._subsample import random_places
 from npcausal._typing import BoolArray, FloatArray
-from npcausal.data.sample import Covariates
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.influence.protocol import Fitter
+from npcausal.data.sample import Covariates, Sample
+from npcausal.influence.protocol import Fitter
 
 # A fitted spread is held above this share of the mean spread, which keeps it positive.
 _LEAST_SPREAD = 0.3

@@ -1,7 +1,5 @@
 """The squared L2 distance between two series densities, and the test that they are equal."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 

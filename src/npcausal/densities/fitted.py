@@ -1,7 +1,5 @@
 """A learner's fitted density, as something to evaluate and to integrate against."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any

@@ -1,21 +1,15 @@
 """What one fold's fit of a law contributes to an estimate of its entropy."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
 from npcausal.densities import neighbours
 from npcausal.densities.fitted import node_count
+from npcausal.densities.grid import Grid
 from npcausal.densities.misfit import imitates_shape
 from npcausal.densities.mixed import Block, fit_densities, frequencies
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.densities.grid import Grid
-    from npcausal.influence.protocol import Fitter
+from npcausal.influence.protocol import Fitter
 
 # log p̂(Z), and the entropy of p̂ itself.
 LABELS = ("log_p", "entropy")

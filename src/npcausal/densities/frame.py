@@ -1,7 +1,5 @@
 """Coordinates that do not depend on the units, origin or direction of any axis."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,23 +1,18 @@
 """Cut variables into cells, and estimate the entropy of the cell that a row falls in."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import digamma, hyperu, ndtri
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal._weights import effective_size
+from npcausal.data.sample import Sample, Units
 from npcausal.data.variables import Layout, paired_codes
 from npcausal.densities.calibration import Cells, halve
 from npcausal.densities.halves import design_effect
 from npcausal.densities.mixed import Block
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample, Units
 
 _LEAST_ROWS, _MOST_CELLS = 12, 2048  # rows in an average cell
 

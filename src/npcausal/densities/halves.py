@@ -1,7 +1,5 @@
 """Split training rows in two, for density fits whose errors are independent."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from npcausal._subsample import random_places

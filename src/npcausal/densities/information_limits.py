@@ -1,18 +1,13 @@
 """Refuse variables whose entropy is infinite, or too spread out for the sample to show."""
 
-from __future__ import annotations
-
 from itertools import product
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from npcausal.data.sample import Sample
 from npcausal.data.variables import paired_codes
 from npcausal.densities.mixed import Block
 from npcausal.densities.requirements import require_density
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
 
 _LEAST_ROWS = 20
 _MOST_RARE_ROWS = 0.25

@@ -1,7 +1,5 @@
 """The default density: adaptive marginals, joined by whichever dependence the data support."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -92,7 +90,7 @@ class Blend:
 
     def log_density(self, points: FloatArray) -> FloatArray:
         logs = np.array([member.log_density(points) for member in self.members])
-        return np.logaddexp.reduce(logs + np.log(self.shares)[:, None])
+        return np.asarray(np.logaddexp.reduce(logs + np.log(self.shares)[:, None]))
 
     def transport(self, cube: FloatArray) -> FloatArray:
         option, draws = choose(self.shares, cube)

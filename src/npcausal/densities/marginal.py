@@ -3,8 +3,6 @@
 Pieces need not join, so edges, jumps and gaps cost no more than smooth stretches do.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -4,26 +4,21 @@ Both half-sample fits blur a curved edge alike, and finer than calibration reach
 have no such bias but more noise, so they are used only on evidence of misfit.
 """
 
-from __future__ import annotations
-
 from itertools import product
 from math import factorial
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.special import gammaincc
 
 from npcausal._typing import FloatArray
 from npcausal._weights import effective_size
+from npcausal.data.sample import Sample
 from npcausal.densities.halves import independent_halves
 from npcausal.densities.joint import Blend, Copula, Placed, Slanted, fit_joint
 from npcausal.densities.mixture import Mixture
 from npcausal.densities.pairs import close_pair_estimate
 from npcausal.densities.ties import unround
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
+from npcausal.inference.estimate import Estimate
 
 _DIMENSIONS = (2, 3)
 _LEAST_ROWS = 200  # independent ones; fewer have too few close pairs

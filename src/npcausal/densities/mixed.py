@@ -1,21 +1,16 @@
 """The law of discrete and continuous columns together: frequencies, and a density per category."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
 from npcausal.data.sample import Covariates, Sample
+from npcausal.data.variables import Layout
 from npcausal.densities.fitted import FittedDensity, as_density
 from npcausal.densities.halves import independent_halves
-
-if TYPE_CHECKING:
-    from npcausal.data.variables import Layout
-    from npcausal.influence.protocol import Fitter
+from npcausal.influence.protocol import Fitter
 
 
 @dataclass(frozen=True)

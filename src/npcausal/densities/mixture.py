@@ -1,7 +1,5 @@
 """Weighted Gaussian mixtures whose size is chosen from the data."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

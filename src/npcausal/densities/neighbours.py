@@ -5,22 +5,17 @@ law and metric. So log P(ball) − log P̂(ball) has mean zero if the fit is rig
 is the part of KL(p ‖ p̂) that is coarser than the balls.
 """
 
-from __future__ import annotations
-
 from itertools import chain
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import digamma
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
 from npcausal.densities.fitted import Nodes
 from npcausal.densities.frame import Frame
 from npcausal.densities.ties import unround
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
 
 # A grid resolves one dimension. Beyond five a ball is wide, and finding it is slow.
 DIMENSIONS = range(2, 6)

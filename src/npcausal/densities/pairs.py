@@ -5,22 +5,16 @@
 quadratic fitted to the close pairs extrapolates to ∫p², whatever the shape of an edge.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.special import gamma
 
 from npcausal._roots import gram_root
 from npcausal._typing import FloatArray, IntArray
+from npcausal.data.sample import Units
 from npcausal.densities.frame import Frame
 from npcausal.densities.ties import unround
 from npcausal.inference.estimate import Estimate
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Units
 
 _NEIGHBOURS = 160  # of an average row at the widest radius; fixed, so the work is O(n log n)
 _LARGEST_SHARE = 0.15  # of all pairs

@@ -1,17 +1,11 @@
 """Refuse data that have no density, or too little of it to estimate."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
+from npcausal.data.sample import Sample
 from npcausal.densities.frame import Frame
 from npcausal.densities.ties import distinct_values
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
 
 MOST_DIMENSIONS = 10
 _LEAST_ROWS = 20  # plus ten for each dimension

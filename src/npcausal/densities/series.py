@@ -6,8 +6,6 @@ One fitted to the outcomes takes up their skewness and tails. It goes with Legen
 which resolve the ends of [0, 1], where those tails are squeezed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -15,6 +13,7 @@ from typing import Protocol
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from numpy.polynomial.legendre import legvander
+from scipy.optimize import minimize
 from scipy.special import ndtr, ndtri
 
 from npcausal._typing import FloatArray
@@ -77,7 +76,6 @@ class Johnson:
         Unlike the likelihood, it punishes a reference that is too thin anywhere, which is where
         a series would lack resolution. A few outliers cannot shape it.
         """
-        from scipy.optimize import minimize
 
         cells = int(np.clip(len(y) // _ROWS_PER_CELL, 5, _MOST_FITTING_CELLS))
         left, median, right = quantiles(y, weights, np.array([0.16, 0.5, 0.84]))

@@ -1,7 +1,5 @@
 """From a density's series coefficients to its dimension, its values and its bands."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 
 import numpy as np

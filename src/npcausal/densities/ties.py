@@ -1,7 +1,5 @@
 """Find tied values, and undo the rounding that hides a density."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray

@@ -4,8 +4,6 @@ A map with determinant one keeps the joint entropy, so lowering the sum of the m
 lowers the dependence. Entropies from spacings are sharp at edges, which Gaussians fit worst.
 """
 
-from __future__ import annotations
-
 from itertools import combinations, permutations
 
 import numpy as np

@@ -1,6 +1,6 @@
 """Counterfactual densities, their distance, and the choice of their dimension."""
 
-from typing import Any, Literal, TypeVar, Unpack
+from typing import Any, Literal, Unpack
 
 import numpy as np
 
@@ -22,8 +22,6 @@ MOST_TERMS, MOST_DEFAULT_TERMS = 200, 40
 FEWEST_VALUES = 10
 # Of all arms together. The work grows with its square.
 MOST_COEFFICIENTS = 1000
-
-Result = TypeVar("Result", bound=DensityFit)
 
 
 @shared_keywords
@@ -135,7 +133,7 @@ def cv_cdensity(
     return _fit(DensityRiskFit, y, a, x, kmax, None, basis, y_range, Options(**options))
 
 
-def _fit(
+def _fit[Result: DensityFit](
     result: type[Result],
     y: Columns,
     a: Columns,

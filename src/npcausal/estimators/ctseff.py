@@ -154,7 +154,7 @@ def _stacked(splits: list[Split], name: str) -> FloatArray:
 
 def _check_sample(sample: Sample, settings: Options) -> None:
     seen, clusters = sample.observed, sample.units.clusters
-    sizes = [("rows", seen.sum(), _LEAST_ROWS)]
+    sizes = [("rows", int(seen.sum()), _LEAST_ROWS)]
     sizes.append(("distinct doses", len(np.unique(sample.dose[seen])), LEAST_DOSES))
     if clusters is not None:
         sizes.append(("clusters", len(np.unique(clusters[seen])), _LEAST_CLUSTERS))

@@ -63,7 +63,7 @@ class EffectLearner:
     member: Member
 
     @classmethod
-    def of(cls, learner: Learner, sample: Sample, options: Options) -> "EffectLearner":
+    def of(cls, learner: Learner, sample: Sample, options: Options) -> EffectLearner:
         """Check the learner, or ``"auto"``, and the modifiers before anything is fitted."""
         refuse_constant(sample.as_given["v"])
         features, v = Features.learn(sample.as_given["v"])
@@ -100,7 +100,7 @@ class EffectLearner:
 
     def _fitted(
         self, targets: Sequence[FloatArray], pi: Sequence[FloatArray], folds: IntArray, seed: int
-    ) -> "_FinalModel":
+    ) -> _FinalModel:
         model = _FinalModel("tau", "final", ALL_ARMS, [0], [self.member], folds, targets, pi)
         sample = replace(self.sample, x=self.v)
         (_,) = held_out_predictions([model], sample, [(folds, seed)], self.options)

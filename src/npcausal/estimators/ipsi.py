@@ -106,7 +106,7 @@ def _read_increments(delta_seq: ArrayLike | None) -> FloatArray:
         return 5 ** (np.arange(-10, 11) / 10)
     try:
         delta = np.array(delta_seq, dtype=float, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise TypeError(f"delta_seq must be a list of numbers; got {delta_seq!r:.60}.") from None
     if delta.ndim != 1 or not 1 <= len(delta) <= MOST_INCREMENTS:
         raise ValueError(

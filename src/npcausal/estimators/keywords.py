@@ -10,14 +10,12 @@ from collections.abc import Callable
 from dataclasses import fields
 from difflib import get_close_matches
 from functools import wraps
-from typing import Any, Literal, TypedDict, TypeVar, cast, get_args
+from typing import Any, Literal, TypedDict, cast, get_args
 
 import numpy as np
 
 from npcausal._typing import Columns, Learner
 from npcausal.crossfit.options import Options
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class _Everywhere(TypedDict, total=False):
@@ -95,7 +93,7 @@ class AllKeywords(InstrumentKeywords, _Density):
     """For an estimand that may ask for any nuisance."""
 
 
-def shared_keywords(function: Function) -> Function:
+def shared_keywords[Function: Callable[..., Any]](function: Function) -> Function:
     """Spell out `**options` in a function's signature and docstring, and refuse other keywords."""
     written = inspect.signature(function, eval_str=True)
     *own, options = written.parameters.values()

@@ -10,6 +10,7 @@ from npcausal.data.panel import Panel
 from npcausal.data.read import read_dose_sample, read_sample
 from npcausal.data.read_panel import read_panel
 from npcausal.data.sample import Sample
+lazy from npcausal.data.read_partitions import read_partitioned_sample
 
 
 def sample_from(
@@ -22,8 +23,6 @@ def sample_from(
     _refuse_unused_stack(options, has_instrument=reading.get("z") is not None)
     reading |= _arm_keywords(options)
     if in_place and nw.dependencies.is_dask_dataframe(options.data):
-        from npcausal.data.read_partitions import read_partitioned_sample
-
         return read_partitioned_sample(y, a, x, **reading)
     return read_sample(y, a, x, **reading)
 

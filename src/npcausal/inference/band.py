@@ -1,7 +1,5 @@
 """A uniform band over more estimates than are worth holding in memory at once."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass
 

@@ -1,11 +1,10 @@
 """A parameter that is known only to lie between two estimates."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import optimize, special
 
 from npcausal.inference import rounding, variance
 from npcausal.inference.estimate import Estimate
@@ -80,7 +79,6 @@ class Bounds:
 
 def imbens_manski_critical_value(width: float, level: float, df: float) -> float:
     """Solve F(c + width) − F(−c) = level, for bounds that are `width` standard errors apart."""
-    from scipy import optimize, special
 
     def below(value: float) -> float:
         return float(special.ndtr(value) if math.isinf(df) else special.stdtr(df, value))

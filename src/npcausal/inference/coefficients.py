@@ -1,7 +1,5 @@
 """A working model's coefficients, and intervals for many of their combinations at once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass

@@ -1,23 +1,19 @@
 """A value together with its influence values."""
 
-from __future__ import annotations
-
 import hashlib
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING, Any, get_args
+from typing import Any, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Units
 from npcausal.inference import rounding, scales, variance
 from npcausal.inference.linear import RULES, Expansion, apply_rule, joint_error_terms
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Units
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -123,8 +119,8 @@ class Estimate:
         An estimate outside the scale's range gets that whole range as its interval. Further
         arithmetic returns to the natural scale.
         """
-        if scale not in get_args(scales.Scale):
-            raise ValueError(f"`scale` must be one of {get_args(scales.Scale)}, not {scale!r}.")
+        if scale not in (known := get_args(scales.Scale.__value__)):
+            raise ValueError(f"`scale` must be one of {known}, not {scale!r}.")
         return replace(self, scale=scale)
 
     def with_plugin(self, values: ArrayLike) -> Estimate:

@@ -1,7 +1,5 @@
 """Check influence values against numerical derivatives, on a distribution with finite support."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 
 import numpy as np

@@ -1,21 +1,16 @@
 """First-order expansions, and the chain rule that carries them through arithmetic."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Units
 from npcausal.inference import variance
 from npcausal.inference.pairing import common_repeats, common_units
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +57,7 @@ def joint_error_terms(expansions: Sequence[Expansion]) -> tuple[list[FloatArray]
 
 # From the operands' values to the result, and to each operand's derivative as a numerator and
 # a denominator: at extreme scales their quotient can overflow where the result does not.
-Rule: TypeAlias = Callable[..., tuple[FloatArray, Sequence[tuple[FloatArray | float, ...]]]]
+type Rule = Callable[..., tuple[FloatArray, Sequence[tuple[FloatArray | float, ...]]]]
 
 RULES: Mapping[str, Rule] = {
     "add": lambda a, b: (a + b, [(1.0, 1.0), (1.0, 1.0)]),

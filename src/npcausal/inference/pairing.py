@@ -1,15 +1,11 @@
 """Whether estimates may be combined: they must describe the same people, row for row."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from npcausal.data.sample import Units
+from npcausal.data.sample import Units
 
 
 def common_units(first: Units, second: Units) -> Units:

@@ -6,11 +6,8 @@
 A subject may have several rows k, one per regime. The model need not be true.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy.linalg import solve_triangular
@@ -18,14 +15,12 @@ from scipy.optimize import least_squares
 
 from npcausal._roots import gram_root
 from npcausal._typing import FloatArray, IntArray
+from npcausal.data.sample import Units
 from npcausal.inference import variance
 from npcausal.inference.coefficients import Coefficients, Reliance, membership
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.linear import Expansion
 from npcausal.inference.links import LINKS, checked_link
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Units
 
 # Below this leverage, a few terms of a geometric series invert I − H as well as a solver does.
 _LIGHT, _SERIES_TERMS = 0.05, 5

@@ -1,12 +1,11 @@
 """Squared lengths of vectors of estimates, and the test that such a vector is zero."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from npcausal._typing import FloatArray
 from npcausal.inference.estimate import Estimate
@@ -77,7 +76,6 @@ def leading_zero_pvalue(moments: Moments, lengths: Sequence[int]) -> float:
     and one that would use up most of the degrees of freedom is shortened. Repeats give their
     median statistic.
     """
-    from scipy import special
 
     df = moments.df
     most = int(min(moments.values.shape[1], max(df / 3, 1)))

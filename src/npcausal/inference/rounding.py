@@ -1,7 +1,5 @@
 """How many digits a printed number deserves."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -1,13 +1,11 @@
 """Wald intervals and tests on the natural, log and logit scales."""
 
-from __future__ import annotations
-
 import math
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
-Scale: TypeAlias = Literal["natural", "log", "logit"]
+type Scale = Literal["natural", "log", "logit"]
 
 
 def interval(est: float, margin: float, scale: Scale) -> tuple[float, float]:

@@ -1,12 +1,11 @@
 """Intervals that cover several estimates at once."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from scipy import optimize, special
 
 from npcausal._roots import gram_root
 from npcausal._typing import FloatArray
@@ -82,7 +81,6 @@ def constancy_pvalue(
 
 def joint_pvalue(estimates: Sequence[Estimate]) -> float:
     """Hotelling's test that all are zero; with repeated splits, the median p-value."""
-    from scipy import special
 
     all_terms, _ = joint_error_terms([row.expansion for row in estimates])
     pvalues = []
@@ -133,7 +131,6 @@ def _exceedance(
     correlation: FloatArray, random_state: int | np.random.Generator | None
 ) -> Callable[[float], float] | None:
     """The chance that the largest of correlated |normals| exceeds a value; None for just one."""
-    from scipy import special
 
     eigenvalues, eigenvectors = np.linalg.eigh(correlation)
     kept = eigenvalues > 1e-10
@@ -156,7 +153,6 @@ def pointwise_tail(
     correlation: FloatArray, level: float, random_state: int | np.random.Generator | None
 ) -> float:
     """The error rate per row at which correlated normals all cover with probability `level`."""
-    from scipy import optimize
 
     exceedance = _exceedance(correlation, random_state)
     if exceedance is None:

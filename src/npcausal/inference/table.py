@@ -1,7 +1,5 @@
 """Estimates as the rows of a table."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 import pandas as pd

@@ -1,16 +1,12 @@
 """The one route from influence values to sampling variance."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
 from npcausal._typing import FloatArray
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Units
+from npcausal.data.sample import Units
 
 _DOMINANT_SHARE = 0.05
 
@@ -104,7 +100,6 @@ def pool_repeats(values: FloatArray, errors: FloatArray) -> tuple[FloatArray, Fl
 
 def critical_value(level: float, df: float) -> float:
     """The half-width of a two-sided interval, in standard errors."""
-    from scipy import special
 
     tail = (1 - checked_level(level)) / 2
     return -float(special.ndtri(tail) if math.isinf(df) else special.stdtrit(df, tail))
@@ -112,7 +107,6 @@ def critical_value(level: float, df: float) -> float:
 
 def two_sided_pvalue(statistic: float, df: float) -> float:
     """The level at which `critical_value` reaches the statistic, subtracted from one."""
-    from scipy import special
 
     lower = -abs(statistic)
     return 2 * float(special.ndtr(lower) if math.isinf(df) else special.stdtr(df, lower))

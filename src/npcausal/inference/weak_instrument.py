@@ -1,7 +1,5 @@
 """A confidence set for a ratio that stays valid when the denominator may be zero."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass

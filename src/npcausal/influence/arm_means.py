@@ -1,13 +1,11 @@
 """The doubly robust score of a counterfactual mean, on which the treatment effects are built."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
-
-Scores = TypeVar("Scores")
 
 
 def at_own_arm(values: FloatArray, arms: IntArray) -> FloatArray:
@@ -27,7 +25,7 @@ def augmented_means(
     return scores
 
 
-def unweighted(score: Callable[..., Scores]) -> Callable[..., Scores]:
+def unweighted[Scores](score: Callable[..., Scores]) -> Callable[..., Scores]:
     """The plug-in of a score whose every correction is divided by π: an infinite π leaves none."""
 
     def plugin(*sample: Any, pi: FloatArray, **others: Any) -> Scores:

@@ -1,16 +1,11 @@
 """The effect on the controls: E{μ_1(X) | A=0} − E(Y | A=0)."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from functools import partial
-from typing import TYPE_CHECKING
 
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.influence import att
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 learn = partial(att.learn, arm=0)
 score = partial(att.score, arm=0)

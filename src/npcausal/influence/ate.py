@@ -1,21 +1,16 @@
 """Average treatment effects: ψ_a = E μ_a(X), with influence function F_a − ψ_a."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.influence.arm_means import at_own_arm, augmented_means, unweighted
 from npcausal.influence.missing import completed_outcome, outcome_nuisances, residual_weights
 from npcausal.influence.protocol import Propensity, Request, Targeting
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 def learn(s: Sample) -> dict[str, Request]:

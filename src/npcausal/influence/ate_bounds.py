@@ -5,17 +5,12 @@ The bounds' influence functions are F_a ± γ·1(A≠a), less their means. A con
 sum of its two arms', which is exactly γ when there are no others.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 from npcausal._typing import IntArray
+from npcausal.data.sample import Units
 from npcausal.inference.estimate import Estimate
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Units
 
 
 def reaches(arms: IntArray, labels: tuple[str, ...], units: Units) -> dict[str, Estimate]:

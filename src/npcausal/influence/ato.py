@@ -4,18 +4,13 @@ The score of E h is (A − π)², and that of E{h μ_a} is (A − π)² μ_a + 1
 Nothing is divided by π. The target is defined by π, so π must be estimated consistently.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.influence.missing import completed_outcome, outcome_nuisances
 from npcausal.influence.protocol import Propensity, Request
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 def learn(s: Sample) -> dict[str, Request]:

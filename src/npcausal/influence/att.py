@@ -3,20 +3,15 @@
 With ``arm=0`` the arms swap roles, which gives the effect on the controls.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.influence.missing import completed_outcome, outcome_nuisances, residual_weights
 from npcausal.influence.protocol import Propensity, Request, Targeting
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 def learn(s: Sample, arm: int = 1) -> dict[str, Request]:

@@ -20,18 +20,14 @@ It may have two more, with the arguments of `score`:
     second-order remainder. Without it, `score` is given estimates of the probabilities' errors.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
-
-if TYPE_CHECKING:
-    from npcausal.data.panel import Panel
+from npcausal.data.panel import Panel
 
 
 @dataclass(frozen=True, eq=False)

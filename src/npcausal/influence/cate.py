@@ -7,24 +7,20 @@ With D = F_1 − F_0, whose mean given V is τ(V) if either nuisance is right,
 Each entry of bD is a score of its own, so that each gets its own second-order correction.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
+from npcausal.inference.coefficients import Coefficients
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.projection import project
 from npcausal.inference.simultaneous import joint_pvalue
 from npcausal.influence import ate
 from npcausal.influence.arm_means import unweighted
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.coefficients import Coefficients
 
 
 def pseudo_outcome(s: Sample, **nuisances: Any) -> FloatArray:

@@ -4,23 +4,18 @@ Each arm has its own reference distribution G_a. A few more coefficients use one
 all arms, so that they are equal whenever the densities are.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
 from npcausal.densities.series import Reference, cosines
+from npcausal.inference.estimate import Estimate
 from npcausal.influence.arm_means import augmented_means, unweighted
 from npcausal.influence.missing import completed
 from npcausal.influence.protocol import Propensity, Regression, Request, Response
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 @dataclass(frozen=True)

@@ -10,24 +10,19 @@ training rows move the estimate by one to three times what is left. So half of t
 away, and counts as a standard deviation too.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
 from npcausal._subsample import random_places
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.influence.protocol import Fitter, Regression, Request, WithinFold
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 NAME = "E{cov(A,Y|X)}"
 # From held-out rows and columns of values on them, to Σⱼ K(Xᵢ, Xⱼ)·valueⱼ averaged over others.
-Smoother: TypeAlias = Callable[["Sample", FloatArray], FloatArray]
+type Smoother = Callable[[Sample, FloatArray], FloatArray]
 _LEAST_ROWS, _ROWS_PER_COVARIATE, _LEAST_UNITS = 100, 5, 10  # in a quarter of a training fold
 
 

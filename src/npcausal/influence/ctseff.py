@@ -10,22 +10,17 @@ has one, μ(X, t) − m(t). So the scores are that at a few doses t, the nodes, 
 local regression of ξ that carries their uncertainty.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Covariates, Sample
 from npcausal.densities.conditional import fit_score_density, normal_scores
+from npcausal.inference.estimate import Estimate
 from npcausal.influence.protocol import Fitter, Request, WithinFold
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Covariates, Sample
-    from npcausal.inference.estimate import Estimate
 
 _NODE_QUANTILES = (0, 0.02, 0.07, 0.18, 0.33, 0.5, 0.67, 0.82, 0.93, 0.98, 1)
 # m is averaged over some of the rows. The scores' means then remove its sampling error.

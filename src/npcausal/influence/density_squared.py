@@ -6,22 +6,17 @@ fits on separate halves of the training rows, Pₙ(p̂₁ + p̂₂) − ∫p̂�
 mean, and calibrating each fit on a grid of cells makes that small.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
 from npcausal.densities.calibration import cell_factors
 from npcausal.densities.fitted import FittedDensity, as_density, node_count
 from npcausal.densities.halves import independent_halves
+from npcausal.inference.estimate import Estimate
 from npcausal.influence.protocol import Fitter, Request, WithinFold
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 NAME = "Integrated squared density"
 # With the true density these are p(Z), ∫p², 0 and 0.

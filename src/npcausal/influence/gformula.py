@@ -10,20 +10,15 @@ function U_1 − ψ. Since the corrected U_{t+1} is regressed, it is enough that
 m_t or w_t is right.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.panel import Panel
+from npcausal.data.regimes import Regimes
 from npcausal.influence.backward import Linearised, Step, at_arm
-
-if TYPE_CHECKING:
-    from npcausal.data.panel import Panel
-    from npcausal.data.regimes import Regimes
 
 
 @dataclass(frozen=True, eq=False)

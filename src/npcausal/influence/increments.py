@@ -5,8 +5,6 @@ increments gives the others. Scores use each increment itself, and their mean is
 regression when the propensities are: interpolating can cost only a little precision.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 

@@ -10,25 +10,20 @@ only counts, so the learner's error matters only within cells, where it has two 
 Both are taken out of the estimate, and allowed for in its variance.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
 from npcausal.densities.fold_terms import CELL_LABELS, LABELS, held_out_terms
 from npcausal.densities.grid import CellEntropy, Grid
 from npcausal.densities.mixed import Block
 from npcausal.densities.neighbours import DIMENSIONS, relative_radius
 from npcausal.inference.estimate import Estimate
 from npcausal.influence.protocol import Request, WithinFold
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
 
 # The KL divergence inside the balls grows with their relative radius. Per unit of it, it is about
 # this much at a curved edge, and this multiple of the divergence that the balls do find.

@@ -13,21 +13,16 @@ Given H_t, errors Δ = π − π̂ and Γ = ω − ω̂ bias U_t by (δ − 1)Δ
 and by Γ/ω_t times the mean of the middle term. The score takes away an estimate of both.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.panel import Panel
 from npcausal.influence.backward import Step
-
-if TYPE_CHECKING:
-    from npcausal.data.panel import Panel
-    from npcausal.influence.increments import Increments
+from npcausal.influence.increments import Increments
 
 
 @dataclass(frozen=True, eq=False)

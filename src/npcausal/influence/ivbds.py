@@ -10,22 +10,17 @@ Their means bound the ATE. Their means among the predicted compliers h bound β(
 learned from the training folds and treated as fixed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.influence import ivlate
 from npcausal.influence.arm_means import augmented_means, unweighted
 from npcausal.influence.protocol import Regression, Request
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 @dataclass(frozen=True)

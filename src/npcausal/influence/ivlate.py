@@ -5,21 +5,16 @@ Write Δ(T) for the score of the instrument's effect on T, λ_z = E(A | X, Z=z) 
 where ξ = E(γh) and h marks the share s of rows with the largest γ.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.influence.arm_means import at_own_arm, augmented_means, unweighted
 from npcausal.influence.missing import completed_outcome, outcome_nuisances, residual_weights
 from npcausal.influence.protocol import Propensity, Regression, Request, Targeting, Uncorrected
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 def learn(s: Sample) -> dict[str, Request]:

@@ -4,18 +4,12 @@ Every score here is linear in Y, so putting Y* = μ_A + R(Y − μ_A)/ω in its 
 influence function for incomplete data. R marks an observed outcome and ω = P(R=1 | X, A).
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from npcausal._typing import FloatArray, IntArray
+from npcausal.data.sample import Sample
 from npcausal.influence.arm_means import at_own_arm
 from npcausal.influence.protocol import Regression, Request, Response
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
 
 
 def outcome_nuisances(

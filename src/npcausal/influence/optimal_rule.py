@@ -5,22 +5,18 @@
 The rule treats where the learned conditional effect has the better sign.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from npcausal._typing import BoolArray, FloatArray
+from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
 from npcausal.influence import ate
 from npcausal.influence.arm_means import unweighted
 from npcausal.influence.cate import within_arms
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
 
 VALUE, OVER_ALL, OVER_NONE = "Value", "Gain over treating all", "Gain over treating none"
 # As in Agresti and Coull's interval for a count near zero.

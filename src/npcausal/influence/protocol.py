@@ -19,22 +19,18 @@ It may have two more:
     A `Targeting` for each regression that ``method="tmle"`` fluctuates. It needs `plugin`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeAlias
+from typing import Any, Literal, NamedTuple, Protocol
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Covariates, Sample
-    from npcausal.inference.estimate import Estimate
+from npcausal.data.sample import Covariates, Sample
+from npcausal.inference.estimate import Estimate
 
 # Which `*_learner` keyword serves a nuisance.
-Role: TypeAlias = Literal["outcome", "treatment", "instrument", "missingness", "density", "final"]
+type Role = Literal["outcome", "treatment", "instrument", "missingness", "density", "final"]
 # Whom an effect is averaged over: everyone, one arm, or those who could be in either.
-Population: TypeAlias = Literal["all", "overlap"] | int
+type Population = Literal["all", "overlap"] | int
 
 
 class Reliance(NamedTuple):
@@ -148,7 +144,7 @@ class WithinFold:
     other_roles: tuple[Role, ...] = ()
 
 
-Request: TypeAlias = Propensity | Regression | Response | Uncorrected | WithinFold
+Request = Propensity | Regression | Response | Uncorrected | WithinFold
 
 
 @dataclass(frozen=True, eq=False)

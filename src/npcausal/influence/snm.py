@@ -9,19 +9,14 @@ blips are right, m_t(a)'(1, −β) − a b_t'β is the same in both arms, so π_
 is right. After dropout, (Y, S_{t+1}) is completed by weighting its residual from m_t.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from npcausal._typing import FloatArray
+from npcausal.data.panel import Panel
 from npcausal.influence.backward import Linearised, Step, at_arm
-
-if TYPE_CHECKING:
-    from npcausal.data.panel import Panel
 
 
 @dataclass(frozen=True, eq=False)

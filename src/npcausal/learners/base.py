@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
 
 from npcausal._subsample import blocks_of, some_of_each, some_rows
-from npcausal._typing import FloatArray, IntArray
+from npcausal._typing import CompactArray, FloatArray, IntArray
 from npcausal.learners.blocks import row_blocks
 from npcausal.learners.penalised import UNPENALISED, class_probabilities, fit_logistic, fit_ridge
 from npcausal.learners.screening import leading_columns
@@ -100,7 +100,7 @@ class BasisModel(BaseEstimator, ABC):
         """A long design is built in blocks, and stored in single precision."""
         if len(blocks := row_blocks(len(x))) == 1:
             return self._design(x)
-        design = np.empty((len(x), self._design(x[:1]).shape[1]), dtype=np.float32)
+        design: CompactArray = np.empty((len(x), self._design(x[:1]).shape[1]), dtype=np.float32)
         for rows in blocks:
             design[rows] = self._design(x[rows])
         return design

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from npcausal._subsample import blocks_of
-from npcausal._typing import FloatArray, IntArray
+from npcausal._typing import CompactArray, FloatArray, IntArray
 from npcausal.learners.terms import Factor, Shape
 
 # From this many targets on, a dense product for each bin beats a sparse one for each target.
@@ -16,7 +16,7 @@ MANY_TARGETS = 12
 _TARGETS_PER_BLOCK = 64
 
 
-def _sorted_rows(values: FloatArray) -> tuple[IntArray, FloatArray]:
+def _sorted_rows(values: CompactArray) -> tuple[IntArray, CompactArray]:
     """Sort each row of single-precision values, and return the flattened order and values.
 
     Sorting (value, position) pairs as integers is several times faster than `argsort`.
@@ -125,7 +125,7 @@ class Knots:
         for block in blocks_of(len(targets), _TARGETS_PER_BLOCK):
             right = np.ascontiguousarray(targets[block].T)
             sums = np.stack([right.take(rows, 0).T @ left.take(rows, 0) for rows in bins], axis=1)
-            yield from map(self._with_fullest, sums, right.T @ left)
+            yield from map(self._with_fullest, sums, right.T @ left, strict=True)
 
     def _with_fullest(self, stored: FloatArray, totals: FloatArray) -> FloatArray:
         """From the stored bins' sums (bins × rows) and each row's total, to all bins' sums."""

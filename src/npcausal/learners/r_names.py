@@ -2,19 +2,18 @@
 
 from collections.abc import Callable
 
+lazy from sklearn import dummy, ensemble, linear_model, neighbors, neural_network, tree
+lazy from sklearn.compose import TransformedTargetRegressor
+lazy from sklearn.model_selection import GridSearchCV
+lazy from sklearn.pipeline import make_pipeline
+lazy from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
+
 from npcausal._typing import Learner
+from npcausal.learners import kernel, linear, splines
 
 
 def r_learner(name: str, classify: bool) -> Learner:
     """Return the scikit-learn estimator that plays the part of a name such as "SL.ranger"."""
-    # Imported here because most calls never need these slow-loading modules.
-    from sklearn import dummy, ensemble, linear_model, neighbors, neural_network, tree
-    from sklearn.compose import TransformedTargetRegressor
-    from sklearn.model_selection import GridSearchCV
-    from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import PolynomialFeatures, SplineTransformer, StandardScaler
-
-    from npcausal.learners import kernel, linear, splines
 
     def either(module: object, stem: str, **params: object) -> Learner:
         return getattr(module, stem + ("Classifier" if classify else "Regressor"))(**params)
@@ -26,15 +25,13 @@ def r_learner(name: str, classify: bool) -> Learner:
         if not classify:
             return linear_model.LinearRegression()
         # This penalty moves no digit that matters, but keeps collinear columns solvable.
-        return linear_model.LogisticRegression(C=1e7, solver="newton-cholesky", tol=1e-9)
+        return linear_model.LogisticRegression(alpha=1e-7, solver="newton-cholesky", tol=1e-9)
 
     def lasso() -> Learner:
         if not classify:
             return linear_model.LassoCV(alphas=30, tol=1e-3, max_iter=10_000)
-        model = linear_model.LogisticRegression(l1_ratio=1, solver="saga", tol=1e-2, max_iter=1000)
-        if model.get_params().get("penalty") == "l2":  # scikit-learn before 1.8
-            model.set_params(penalty="elasticnet")
-        return GridSearchCV(model, {"C": [0.01, 0.1, 1]}, scoring="neg_log_loss", cv=3)
+        model = linear_model.LogisticRegression(l1_ratio=1, tol=1e-3)
+        return GridSearchCV(model, {"alpha": [100, 10, 1]}, scoring="neg_log_loss", cv=3)
 
     def network() -> Learner:
         settings = {"solver": "lbfgs", "alpha": 1.0, "tol": 3e-3, "max_iter": 2000}

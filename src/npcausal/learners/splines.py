@@ -27,7 +27,7 @@ class _SplineBasis(BasisModel):
     def _fitting_weights(self, design: FloatArray, weights: FloatArray) -> FloatArray:
         """Leave out rows that decide their own fit, since a term resting on one row is a guess."""
         blocks = row_blocks(len(design))
-        squares = sum(weights[rows] @ design[rows] ** 2 for rows in blocks)
+        squares = np.sum([weights[rows] @ design[rows] ** 2 for rows in blocks], axis=0)
         self.norms_ = np.sqrt(squares / weights.sum()) + 1e-12
         for _ in range(2):  # a pair of outliers shows itself one at a time
             gram = normal_equations(design, weights, weights)[0] / np.outer(

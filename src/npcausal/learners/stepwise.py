@@ -37,7 +37,7 @@ def stepwise(
         best = int(np.argmax(profit >= profit.max() - 1e-3 * abs(profit.max())))
         if not profit[best] > 0:
             break
-        most_added -= move[best] > 0
+        most_added -= int(move[best] > 0)
         pivot, row = pivots[best], table[best].copy()
         dger(-1 / pivot, row[:size], row, a=table, overwrite_a=True)
         table[best] = move[best] * row / pivot

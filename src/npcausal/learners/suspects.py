@@ -41,7 +41,7 @@ class WithSuspects:
             targets = np.column_stack(
                 [outcome, pd.factorize(groups)[0][:, None] == np.arange(_ARMS)]
             )
-            targets = targets[:, : 1 + min(groups.max(), _ARMS)]
+            targets = targets[:, : 1 + min(int(groups.max()), _ARMS)]
             self.directions = DirectionWaves((x - self.mean) / self.scale, targets)
         rows = some_rows(len(x), _MOST_ROWS_IF_LONG if is_long else _MOST_ROWS)
         x, weights = (x[rows] - self.mean) / self.scale, as_frequencies(weights[rows])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from enum import IntEnum
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Factor(NamedTuple):
 
 
 # A sorted product of factors. The empty product is the intercept.
-Term: TypeAlias = tuple[Factor, ...]
+type Term = tuple[Factor, ...]
 
 _FLIPPED: dict[int, int] = {Shape.STEP_UP: Shape.STEP_DOWN, Shape.STEP_DOWN: Shape.STEP_UP}
 

@@ -13,6 +13,7 @@ from npcausal._typing import FloatArray
 from npcausal.estimators.custom import fit_estimand
 from npcausal.inference.gateaux import check_gateaux
 from npcausal.results.fit import Fit
+lazy from npcausal.calculus import estimate
 
 MOST_POINTS = 500
 _LEAST_ROWS = 40  # estimators refuse fewer, so the support is repeated
@@ -80,8 +81,6 @@ def check_influence(
         options: dict[str, Any] = {"data": data, "weights": masses, "allow_poor_overlap": True}
         options |= exact
         if not hasattr(estimand, "learn"):
-            from npcausal.calculus import estimate
-
             return estimate(estimand, discrete=True, **options)
         x, z = (
             [name for name in levels if name not in ("y", "a", "z")],

@@ -1,18 +1,13 @@
 """How far apart the arms' covariate means are, before and after weighting."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from npcausal._subsample import blocks_of
 from npcausal._typing import FloatArray, IntArray
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Covariates
+from npcausal.data.sample import Covariates
 
 _CELLS_PER_BLOCK = 2**17
 

@@ -1,26 +1,21 @@
 """The result of bounding effects with an instrument."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
+from npcausal.crossfit.record import Split
+from npcausal.data.sample import Sample
 from npcausal.inference import rounding
 from npcausal.inference.bounds import Bounds
+from npcausal.inference.estimate import Estimate
 from npcausal.inference.weak_instrument import ConfidenceSet
 from npcausal.results import canvas
 from npcausal.results.fit import Fit
 from npcausal.results.iv_fit import robust_set, weak_instrument_notes
 from npcausal.results.report import Grid, Report
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from npcausal.crossfit.record import Split
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 class IVBoundsFit(Fit):

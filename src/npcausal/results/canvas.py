@@ -1,15 +1,12 @@
 """What all plots share: axes, colours, and labels that stay plain text."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy from matplotlib.artist import Artist
+lazy from matplotlib.axes import Axes
 
 from npcausal.results.report import visible
-
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
 
 # Without these, matplotlib reads a label with two $ signs as a formula.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -1,22 +1,17 @@
 """The results of `cate`: a projection with intervals, or a learned function without."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from npcausal._typing import Columns
 from npcausal.inference import rounding
+from npcausal.inference.estimate import Estimate
 from npcausal.results.effect_profile import Profile, plot_effect
 from npcausal.results.fit import Fit
 from npcausal.results.projection_fit import ProjectionFit
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from npcausal.inference.estimate import Estimate
 
 
 class _ConditionalEffect(Fit):

@@ -1,34 +1,27 @@
 """The result of a dose-response analysis."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from numbers import Real
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
-from npcausal.curves.support import POOR_OVERLAP
+from npcausal.crossfit.record import Split
+from npcausal.curves.local_fit import Curve
+from npcausal.curves.support import POOR_OVERLAP, Support
+from npcausal.data.sample import Sample
 from npcausal.inference import rounding, variance
 from npcausal.inference.band import Band
+from npcausal.inference.estimate import Estimate
 from npcausal.results import canvas, diagnostic_plots, plots
 from npcausal.results.dose_diagnostics import DoseDiagnostics, weighting_by_quarter
 from npcausal.results.fit import Fit
 from npcausal.results.report import Grid, Report
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from npcausal.crossfit.record import Split
-    from npcausal.curves.local_fit import Curve
-    from npcausal.curves.support import Support
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 class CurveFit(Fit):

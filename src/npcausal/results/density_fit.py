@@ -1,35 +1,29 @@
 """The results of estimating counterfactual densities."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+lazy from matplotlib.axes import Axes
 
 from npcausal._checks import check_count, finite_vector
 from npcausal._typing import FloatArray
 from npcausal._weights import effective_size
+from npcausal.crossfit.engine import CrossFit
 from npcausal.data.arms import find_arm
+from npcausal.data.sample import Sample
 from npcausal.densities.contrast import ArmSeries, l2_distance
 from npcausal.densities.series import quantiles
 from npcausal.densities.series_density import SeriesDensity
 from npcausal.inference import rounding
 from npcausal.inference.quadratic import Moments
+from npcausal.influence.cdensity import SeriesCoefficients
 from npcausal.results import density_plots
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.fit import Fit
 from npcausal.results.report import Grid, Report
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from npcausal.crossfit.engine import CrossFit
-    from npcausal.data.sample import Sample
-    from npcausal.influence.cdensity import SeriesCoefficients
 
 _GRID_QUANTILES, _GRID_POINTS = np.array([0.01, 0.99]), 200
 

@@ -1,17 +1,12 @@
 """Counterfactual densities and their risks, a colour to an arm."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from npcausal.inference import rounding
 from npcausal.results import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 def plot_densities(tables: Mapping[str, pd.DataFrame], level: float, ax: Axes | None) -> Axes:

@@ -1,21 +1,16 @@
 """Pictures of overlap, balance and calibration."""
 
-from __future__ import annotations
-
 from numbers import Integral
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy from matplotlib.artist import Artist
+lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
 from npcausal.data.arms import find_arm
 from npcausal.results import canvas
 from npcausal.results.balance import worst_first
 from npcausal.results.evidence import Column, Evidence, Weighting
-
-if TYPE_CHECKING:
-    from matplotlib.artist import Artist
-    from matplotlib.axes import Axes
 
 _HISTOGRAM_BINS = 40
 _CUSTOMARY_IMBALANCE = 0.1

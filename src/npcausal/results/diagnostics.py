@@ -1,7 +1,5 @@
 """Tables that show whether a fit can be trusted."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -181,7 +179,10 @@ def _grid(table: pd.DataFrame, caption: str) -> Grid:
 
     levels = table.index.nlevels
     rows = [
-        [*map(str, label if levels > 1 else [label]), *map(cell, values, table.columns)]
+        [
+            *map(str, label if levels > 1 else [label]),
+            *map(cell, values, table.columns, strict=True),
+        ]
         for label, *values in table.itertuples()
     ]
     names = ["row" if name is None else str(name) for name in table.index.names]

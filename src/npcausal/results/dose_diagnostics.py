@@ -1,19 +1,13 @@
 """Overlap and balance for a continuous treatment, in quarters of the dose."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.results.balance import measure_balance
 from npcausal.results.diagnostics import Diagnostics
 from npcausal.results.evidence import Evidence, Weighting
-
-if TYPE_CHECKING:
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 def weighting_by_quarter(sample: Sample, evidence: Evidence) -> Weighting:

@@ -1,20 +1,15 @@
 """The result of comparing treatment arms."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import combinations
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from npcausal.crossfit.record import Split
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.fit import Fit
-
-if TYPE_CHECKING:
-    from npcausal.crossfit.record import Split
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 class EffectFit(Fit):

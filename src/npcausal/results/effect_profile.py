@@ -1,20 +1,16 @@
 """Draw a conditional effect along one variable, with the others held at typical values."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from npcausal.data.messages import quoted
 from npcausal.inference import rounding
 from npcausal.results import canvas, plots
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _GRID_POINTS, _FEW_VALUES = 100, 12
 

@@ -1,13 +1,11 @@
 """Named estimates that print and plot as a table."""
 
-from __future__ import annotations
-
 import difflib
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from npcausal.inference import rounding
 from npcausal.inference.estimate import Estimate
@@ -16,9 +14,6 @@ from npcausal.inference.table import wald_table
 from npcausal.inference.variance import checked_level
 from npcausal.results import plots
 from npcausal.results.report import Grid, Printable, Report
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class EstimateTable(Printable):

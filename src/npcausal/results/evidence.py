@@ -1,22 +1,18 @@
 """What a fit keeps of its sample and its splits, for tables and plots made later."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from npcausal._typing import BoolArray, FloatArray, IntArray
+from npcausal.crossfit.record import HeldOut, Split
+from npcausal.data.sample import Sample
 from npcausal.influence.arm_means import at_own_arm
 from npcausal.results.balance import Balance, measure_balance
-
-if TYPE_CHECKING:
-    from npcausal.crossfit.record import HeldOut, Split
-    from npcausal.data.sample import Sample
 
 
 class Column(NamedTuple):

@@ -1,25 +1,19 @@
 """What every estimator returns."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
+from npcausal.crossfit.record import Split
 from npcausal.data.messages import counted
+from npcausal.data.sample import Sample
+from npcausal.inference.estimate import Estimate
 from npcausal.results import diagnostic_plots
 from npcausal.results.diagnostics import Diagnostics
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.evidence import Evidence
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from npcausal.crossfit.record import Split
-    from npcausal.data.sample import Sample
-    from npcausal.inference.estimate import Estimate
 
 
 class Fit(EstimateTable):

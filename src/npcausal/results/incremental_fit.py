@@ -1,26 +1,20 @@
 """The result of an incremental propensity score analysis: a curve with a uniform band."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
+from npcausal.crossfit.engine import CrossFit
+from npcausal.data.panel import Panel
 from npcausal.inference import rounding
 from npcausal.inference.simultaneous import constancy_pvalue
 from npcausal.results import canvas, plots
 from npcausal.results.panel_fit import PanelFit
 from npcausal.results.report import Grid, Report
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from npcausal.crossfit.engine import CrossFit
-    from npcausal.data.panel import Panel
 
 _PRINTED_INCREMENTS = 25
 

@@ -1,19 +1,14 @@
 """The result of an instrumental-variable analysis."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+
+lazy from matplotlib.axes import Axes
 
 from npcausal.inference import rounding
+from npcausal.inference.estimate import Estimate
 from npcausal.inference.weak_instrument import ConfidenceSet, ratio_confidence_set
 from npcausal.results import plots
 from npcausal.results.fit import Fit
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from npcausal.inference.estimate import Estimate
 
 # The robust set is printed when one of its ends moves by this share of the Wald interval's width.
 _MATERIAL_SHIFT = 0.1

@@ -1,18 +1,11 @@
 """Diagnostics for treatments over time."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
 from npcausal.inference.estimate import Estimate
 from npcausal.results.diagnostics import Diagnostics
 from npcausal.results.evidence import Evidence
-
-if TYPE_CHECKING:
-    pass
 
 _PRINTED_PARAMETERS = 5
 

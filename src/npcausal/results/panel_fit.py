@@ -1,18 +1,12 @@
 """What the results of treatments over time share."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 
+from npcausal.data.panel import Panel
 from npcausal.results.evidence import Evidence
 from npcausal.results.fit import Fit
 from npcausal.results.panel_diagnostics import PanelDiagnostics
-
-if TYPE_CHECKING:
-    from npcausal.data.panel import Panel
 
 
 class PanelFit(Fit):

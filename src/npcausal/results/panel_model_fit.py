@@ -1,22 +1,18 @@
 """The results of structural models for treatments over time."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from npcausal.crossfit.engine import CrossFit
+from npcausal.data.panel import Panel
+from npcausal.data.working_model import WorkingModel
+from npcausal.inference.coefficients import Coefficients
+from npcausal.inference.estimate import Estimate
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.panel_fit import PanelFit
 from npcausal.results.projection_fit import ProjectionFit
-
-if TYPE_CHECKING:
-    from npcausal.crossfit.engine import CrossFit
-    from npcausal.data.panel import Panel
-    from npcausal.data.working_model import WorkingModel
-    from npcausal.inference.coefficients import Coefficients
-    from npcausal.inference.estimate import Estimate
 
 
 class PanelModelFit(PanelFit, ProjectionFit):

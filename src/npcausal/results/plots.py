@@ -1,20 +1,17 @@
 """Estimates and their intervals, drawn one to a line or as a curve."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+lazy from matplotlib import ticker
+lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
 from npcausal.inference import rounding
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.weak_instrument import ConfidenceSet
 from npcausal.results import canvas
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
@@ -88,7 +85,6 @@ def draw_curve(ax: Axes, pointwise: FloatArray, uniform: FloatArray, level: floa
 
 def label_ratios(ax: Axes, left: float, right: float) -> None:
     """Label a log axis with plain numbers, since ratios seldom span a power of ten."""
-    from matplotlib import ticker
 
     if right / left < 5:
         ax.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]))

@@ -1,20 +1,15 @@
 """The result of fitting a working model: its coefficients, and predictions from them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from npcausal._typing import Columns
+from npcausal.crossfit.record import Split
+from npcausal.data.sample import Sample
+from npcausal.data.working_model import WorkingModel
+from npcausal.inference.coefficients import Coefficients
 from npcausal.results.fit import Fit
-
-if TYPE_CHECKING:
-    from npcausal.crossfit.record import Split
-    from npcausal.data.sample import Sample
-    from npcausal.data.working_model import WorkingModel
-    from npcausal.inference.coefficients import Coefficients
 
 
 class ProjectionFit(Fit):

@@ -1,21 +1,16 @@
 """The result of comparing treatment regimes."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
+from npcausal.crossfit.engine import CrossFit
+from npcausal.data.panel import Panel
+from npcausal.data.regimes import Regimes
+from npcausal.inference.estimate import Estimate
 from npcausal.results.effect_fit import EffectFit
 from npcausal.results.panel_fit import PanelFit
-
-if TYPE_CHECKING:
-    from npcausal.crossfit.engine import CrossFit
-    from npcausal.data.panel import Panel
-    from npcausal.data.regimes import Regimes
-    from npcausal.inference.estimate import Estimate
 
 
 class RegimeFit(PanelFit, EffectFit):

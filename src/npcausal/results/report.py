@@ -1,7 +1,5 @@
 """One description of a printed result, rendered as text or as HTML."""
 
-from __future__ import annotations
-
 import textwrap
 import unicodedata
 from abc import ABC, abstractmethod

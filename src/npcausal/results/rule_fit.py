@@ -1,18 +1,14 @@
 """The result of learning whom to treat."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
 
 from npcausal._typing import BoolArray, Columns, FloatArray
 from npcausal.results.fit import Fit
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class RuleFit(Fit):

@@ -1,14 +1,14 @@
 """The result of bounding average effects under hidden confounding."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import brentq
+lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
 from npcausal.data.gamma import read_gamma
@@ -16,14 +16,10 @@ from npcausal.inference import rounding
 from npcausal.inference.bounds import Bounds
 from npcausal.influence import ate_bounds
 from npcausal.results import canvas
+from npcausal.results.effect_fit import EffectFit
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.fit import Fit
 from npcausal.results.report import Grid, Report
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from npcausal.results.effect_fit import EffectFit
 
 _PRINTED_GAMMAS, _PLOTTED_GAMMAS = 12, 41
 _COLUMNS = ["gamma", "lb", "ub", "ci_ll", "ci_ul"]
@@ -167,7 +163,6 @@ class SensitivityFit(Fit):
         return [self._breakdown(name) for name in self._contrasts]
 
     def _breakdown(self, name: str) -> tuple[float, float]:
-        from scipy.optimize import brentq
 
         by_estimate = abs(self.ate[name].est) / self._reach[name].est
 
