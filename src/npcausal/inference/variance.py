@@ -92,7 +92,9 @@ def pool_repeats(values: FloatArray, errors: FloatArray) -> tuple[FloatArray, Fl
     if values.shape[-1] == 1:
         return values[..., 0], errors[..., 0]
     centre = np.median(values, axis=-1)
-    ordered = np.sort(np.hypot(errors, values - centre[..., None]), axis=-1)
+    deviations = values - centre[..., None]
+    widened = np.hypot(errors, deviations)
+    ordered = np.sort(widened, axis=-1)
     count = ordered.shape[-1]
     middle = ordered[..., (count - 1) // 2 : count // 2 + 1]
     return centre, norm(middle) / math.sqrt(middle.shape[-1])

@@ -28,7 +28,9 @@ class DirectionWaves:
         for target in scaled.T:
             slope = white.T @ target / len(x)
             bends, vectors = np.linalg.eigh(white.T * (target - white @ slope) @ white)
-            directions += [slope, *vectors.T[np.argsort(-np.abs(bends), kind="stable")[:_BENDS]]]
+            sizes = np.abs(bends)
+            sharpest = np.argsort(-sizes, kind="stable")[:_BENDS]
+            directions += [slope, *vectors.T[sharpest]]
         self.directions = whitening @ np.transpose(directions)
         self.waves = Waves(x @ self.directions, ones, _WAVES)
         self.size = _WAVES * len(directions)

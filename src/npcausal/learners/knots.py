@@ -50,7 +50,8 @@ class Knots:
         run_mass = np.add.reduceat(mass, runs)
         # The centre of a run of ties decides its bin. Column j's bins are numbered from j·n_bins.
         level = ((np.cumsum(run_mass) - run_mass / 2) * (n_bins / weights.sum()) + 1e-7).astype(int)
-        starts = runs[np.r_[True, level[1:] != level[:-1]] | (runs % n == 0)]
+        new_level, new_column = np.r_[True, level[1:] != level[:-1]], runs % n == 0
+        starts = runs[new_level | new_column]
 
         self.column = starts // n
         self.first = np.flatnonzero(starts % n == 0)
