@@ -87,22 +87,36 @@ def score_split(
     plain = scores_at(held_out)
     result = dict(plain)
     for nuisance, correction in corrections.items():
-        columns, model = correction.columns, correction.models[0]
-        target, mu = split.nuisances[nuisance].target, held_out[nuisance]
+        target, n_targets = split.nuisances[nuisance].target, correction.models[0].targets.shape[1]
         assert target is not None
         step = _STEP * (np.nanmax(target) - np.nanmin(target))
-        slopes = {}
-        n_targets, target_of = model.targets.shape[1], model.target_of_score
-        # If no score reads two targets, one step moves all of an arm's targets together.
-        together = 1 if target_of is None else n_targets
-        for first in range(0, len(columns), together):
-            moved = mu + step * np.isin(np.arange(mu.shape[1]), columns[first : first + together])
-            for name, values in scores_at({**held_out, nuisance: moved}).items():
-                if np.any(change := values - plain[name]):
-                    position = first if target_of is None else first + target_of[name]
-                    slopes[name, position] = change / step
-        residuals = (target - mu)[:, columns].reshape(len(sample), -1, n_targets)
-        terms = correction.terms(residuals, slopes)
-        for (name, _), term in terms.items():
-            result[name] = result[name] + term
+        slopes = _slopes(scores_at, held_out, plain, nuisance, correction, step)
+        residuals = (target - held_out[nuisance])[:, correction.columns]
+        terms = correction.terms(residuals.reshape(len(sample), -1, n_targets), slopes)
+        del slopes, residuals  # each is as large as the scores
+        for name, position in list(terms):
+            result[name] = result[name] + terms.pop((name, position))
     return result
+
+
+def _slopes(
+    scores_at: Scorer,
+    held_out: Mapping[str, FloatArray],
+    plain: Mapping[str, FloatArray],
+    nuisance: str,
+    correction: Correction,
+    step: float,
+) -> dict[tuple[str, int], FloatArray]:
+    """Each score's slope in each of a regression's columns that it reads."""
+    columns, model, mu = correction.columns, correction.models[0], held_out[nuisance]
+    target_of, slopes = model.target_of_score, {}
+    # If no score reads two targets, one step moves all of an arm's targets together.
+    together = 1 if target_of is None else model.targets.shape[1]
+    for first in range(0, len(columns), together):
+        shift = step * np.isin(np.arange(mu.shape[1]), columns[first : first + together])
+        for name, change in scores_at({**held_out, nuisance: mu + shift}).items():
+            change -= plain[name]
+            if change.any():
+                change /= step
+                slopes[name, first if target_of is None else first + target_of[name]] = change
+    return slopes
