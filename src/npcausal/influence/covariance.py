@@ -45,20 +45,20 @@ def score(
     quarter: FloatArray | None = None,
     smooth: Smoother | None = None,
 ) -> dict[str, FloatArray]:
-    scores = {"psi": _products(s, pi[:, 0], mu[:, 0], smooth)}
+    # The regressions from all of the training rows, and then those from a quarter.
+    observed = np.column_stack([s.dose, s.y])
+    residuals = np.hstack([observed - fit for fit in (np.c_[pi, mu], quarter) if fit is not None])
+    a, y = residuals[:, 0::2], residuals[:, 1::2]
+    products = a * y
+    if smooth is not None:
+        errors = smooth(s, residuals)
+        # A row is on either side of a pair, so it has twice the influence that its mean counts.
+        pairs = a * errors[:, 1::2] + y * errors[:, 0::2]
+        products += np.average(pairs, axis=0, weights=s.weights) / 2 - pairs
+    scores = {"psi": products[:, 0]}
     if quarter is not None:
-        scores["left"] = (_products(s, quarter[:, 0], quarter[:, 1], smooth) - scores["psi"]) / 2
+        scores["left"] = (products[:, 1] - products[:, 0]) / 2
     return scores
-
-
-def _products(s: Sample, pi: FloatArray, mu: FloatArray, smooth: Smoother | None) -> FloatArray:
-    a, y = s.dose - pi, s.y - mu
-    if smooth is None:
-        return a * y
-    pi_error, mu_error = smooth(s, np.column_stack([a, y])).T
-    # A row is on either side of a pair, so it has twice the influence that its mean counts.
-    pairs = a * mu_error + y * pi_error
-    return a * y - pairs + np.average(pairs, weights=s.weights) / 2
 
 
 def plugin(s: Sample, pi: FloatArray, mu: FloatArray, **_: object) -> dict[str, FloatArray]:
