@@ -29,8 +29,10 @@ from sklearn.model_selection import (
     cross_val_predict,
 )
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from studies import TEXTBOOK, X, logistic, study
+
+from npcausal import ate
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -181,3 +183,16 @@ def test_a_frozen_learner_is_used_as_it_is_and_left_alone():
     fit = fit_ate(data, outcome_learner=FrozenEstimator(model), clusters="site", **TEXTBOOK)
     assert fit.nuis["mu_0"].to_numpy() == pytest.approx(model.predict(data[X].to_numpy()))
     assert model.random_state is None
+
+
+def test_a_target_encoder_follows_random_state():
+    rng = np.random.default_rng(0)
+    group, a = rng.integers(5, size=400), rng.integers(2, size=400)
+    y, x = a + group + rng.normal(size=400), {"group": np.array(list("abcde"))[group]}
+    learner = Pipeline([("encode", TargetEncoder()), ("model", Ridge())])
+    first, again, other = (
+        ate(y, a, x, outcome_learner=learner, folds=np.arange(400) % 2, random_state=seed).effect
+        for seed in (0, 0, 1)
+    )
+    assert first.est == again.est != other.est
+    assert learner["encode"].cv == TargetEncoder().cv

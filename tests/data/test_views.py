@@ -11,7 +11,12 @@ from sklearn.compose import (
     make_column_selector,
     make_column_transformer,
 )
-from sklearn.ensemble import AdaBoostRegressor, HistGradientBoostingRegressor, VotingRegressor
+from sklearn.ensemble import (
+    AdaBoostRegressor,
+    HistGradientBoostingRegressor,
+    RandomForestRegressor,
+    VotingRegressor,
+)
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -128,3 +133,16 @@ def test_an_identity_step_hands_any_learner_the_frame(messy):
     x = read_sample("y", "a", X, data=messy).x
     given = view_for(make_pipeline(FunctionTransformer(), Ridge()), x)(x)
     pd.testing.assert_frame_equal(given, messy[X])
+
+
+# scikit-learn's forest gives this warning itself, whenever it is fitted on categories.
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names, but RandomForest")
+@pytest.mark.parametrize("kind", [DecisionTreeRegressor, RandomForestRegressor])
+@pytest.mark.parametrize(("dtype", "is_frame"), [("category", True), ("str", False)])
+def test_trees_get_the_categories_that_they_ask_for(kind, dtype, is_frame):
+    frame = pd.DataFrame({"age": np.arange(60.0), "region": pd.array(list("abc") * 20, dtype)})
+    y, learner = np.sin(np.arange(60)), kind(categorical_features="from_dtype")
+    x = read_sample(y, np.arange(60) % 2, frame).x
+    given = view_for(learner, x)(x)
+    assert isinstance(given, pd.DataFrame) == is_frame
+    assert np.isfinite(learner.fit(given, y).predict(given)).all()

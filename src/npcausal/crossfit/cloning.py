@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import TargetEncoder
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -22,13 +23,25 @@ def seeded_clone(learner: Learner, seed: int) -> Learner:
     copy = clone(learner, safe=False)
     for part in _parts(copy, seen=set()):
         given, package = _parameters(part), type(part).__module__.partition(".")[0]
-        changes = {name: 1 for name in _THREAD_PARAMETERS if given.get(name, 1) != 1}
+        changes: dict[str, Any] = {
+            name: 1 for name in _THREAD_PARAMETERS if given.get(name, 1) != 1
+        }
         if given.get("random_state", 0) is None:
             changes["random_state"] = seed
+        if _shuffles_without_a_seed(part):
+            changes["cv"] = check_cv(part.cv, shuffle=True, random_state=seed)
         if package == "lightgbm" and given.keys().isdisjoint({"verbose", "verbosity"}):
             changes["verbose"] = -1  # it would print dozens of lines in every fold
         _set_parameters(part, changes)
     return copy
+
+
+def _shuffles_without_a_seed(part: Any) -> bool:
+    """A target encoder takes its seed through its splitter, unless given retired parameters."""
+    if not isinstance(part, TargetEncoder):
+        return False
+    given = part.get_params()
+    return given.get("random_state", "deprecated") == "deprecated" and given.get("shuffle", True)
 
 
 def _parameters(part: Any) -> Mapping[str, Any]:

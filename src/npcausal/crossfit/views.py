@@ -10,6 +10,8 @@ import pandas as pd
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer, TransformedTargetRegressor
 from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    HistGradientBoostingRegressor,
     StackingClassifier,
     StackingRegressor,
     VotingClassifier,
@@ -65,6 +67,8 @@ def _names_columns(part: Learner, frame: pd.DataFrame) -> bool:
     """Whether the part refers to the caller's columns, as `categorical_features=` does."""
     if isinstance(part, ColumnTransformer):
         return True
+    if _asks_for_categories(part):
+        return all(dtype == "category" or dtype.kind in "biuf" for dtype in frame.dtypes)
     for parameter, value in _parameters(part).items():
         if isinstance(value, list | tuple | Mapping | pd.Index | np.ndarray) and len(value):
             if parameter in ("categorical_features", "cat_features"):
@@ -72,6 +76,13 @@ def _names_columns(part: Learner, frame: pd.DataFrame) -> bool:
             if all(isinstance(item, str) and item in frame.columns for item in value):
                 return True
     return False
+
+
+def _asks_for_categories(part: Learner) -> bool:
+    """Whether the caller chose "from_dtype", which is only the default in boosting."""
+    chosen = _parameters(part).get("categorical_features")
+    is_boosting = isinstance(part, HistGradientBoostingClassifier | HistGradientBoostingRegressor)
+    return isinstance(chosen, str) and chosen == "from_dtype" and not is_boosting
 
 
 def _reads_raw_columns(part: Learner) -> bool:
