@@ -92,3 +92,22 @@ def test_each_result_class_can_be_imported(function):
     returned = inspect.signature(function).return_annotation
     public = {*results.__all__, *calculus.__all__}
     assert {result.__name__ for result in get_args(returned) or [returned]} <= public
+
+
+def test_a_signature_shows_its_choices():
+    method = inspect.signature(npcausal.ate).parameters["method"]
+    assert get_args(method.annotation) == ("onestep", "tmle")
+
+
+def test_signatures_of_results_need_no_matplotlib():
+    program = """
+import inspect, sys
+sys.modules["matplotlib"] = None
+from npcausal import results
+for _, kind in inspect.getmembers(results, inspect.isclass):
+    for name, method in inspect.getmembers(kind, inspect.isfunction):
+        print(name, inspect.signature(method))
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert "-> Axes" in run.stdout

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import fields
 from difflib import get_close_matches
 from functools import wraps
-from typing import Any, Literal, TypedDict, cast, get_args
+from typing import Any, Literal, TypedDict, cast, get_args, get_origin
 
 import numpy as np
 
@@ -93,10 +93,15 @@ class AllKeywords(InstrumentKeywords, _Density):
     """For an estimand that may ask for any nuisance."""
 
 
+def _with_choices_shown(parameter: inspect.Parameter) -> inspect.Parameter:
+    meaning = getattr(parameter.annotation, "__value__", None)
+    return parameter.replace(annotation=meaning) if get_origin(meaning) is Literal else parameter
+
+
 def shared_keywords[Function: Callable[..., Any]](function: Function) -> Function:
     """Spell out `**options` in a function's signature and docstring, and refuse other keywords."""
     written = inspect.signature(function, eval_str=True)
-    *own, options = written.parameters.values()
+    *own, options = map(_with_choices_shown, written.parameters.values())
     (family,) = get_args(options.annotation)
     types = family.__annotations__
     keywords = [

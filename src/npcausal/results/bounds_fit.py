@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-lazy from matplotlib.axes import Axes
 
 from npcausal.crossfit.record import Split
 from npcausal.data.sample import Sample
@@ -13,6 +12,7 @@ from npcausal.inference.bounds import Bounds
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.weak_instrument import ConfidenceSet
 from npcausal.results import canvas
+from npcausal.results.canvas import Axes
 from npcausal.results.fit import Fit
 from npcausal.results.iv_fit import robust_set, weak_instrument_notes
 from npcausal.results.report import Grid, Report

@@ -1,12 +1,16 @@
 """What all plots share: axes, colours, and labels that stay plain text."""
 
 from collections.abc import Sequence
-from typing import Any
-
-lazy from matplotlib.artist import Artist
-lazy from matplotlib.axes import Axes
+from typing import TYPE_CHECKING, Any
 
 from npcausal.results.report import visible
+
+if TYPE_CHECKING:
+    from matplotlib import artist, axes
+
+# An alias is not evaluated with a signature, so signatures can be read without matplotlib.
+type Artist = artist.Artist
+type Axes = axes.Axes
 
 # Without these, matplotlib reads a label with two $ signs as a formula.
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}

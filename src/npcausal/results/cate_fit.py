@@ -4,11 +4,11 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import pandas as pd
-lazy from matplotlib.axes import Axes
 
 from npcausal._typing import Columns
 from npcausal.inference import rounding
 from npcausal.inference.estimate import Estimate
+from npcausal.results.canvas import Axes
 from npcausal.results.effect_profile import Profile, plot_effect
 from npcausal.results.fit import Fit
 from npcausal.results.projection_fit import ProjectionFit

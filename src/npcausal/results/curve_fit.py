@@ -8,7 +8,6 @@ from numbers import Real
 
 import numpy as np
 import pandas as pd
-lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
 from npcausal.crossfit.record import Split
@@ -19,6 +18,7 @@ from npcausal.inference import rounding, variance
 from npcausal.inference.band import Band
 from npcausal.inference.estimate import Estimate
 from npcausal.results import canvas, diagnostic_plots, plots
+from npcausal.results.canvas import Axes
 from npcausal.results.dose_diagnostics import DoseDiagnostics, weighting_by_quarter
 from npcausal.results.fit import Fit
 from npcausal.results.report import Grid, Report

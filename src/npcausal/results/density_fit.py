@@ -6,7 +6,6 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-lazy from matplotlib.axes import Axes
 
 from npcausal._checks import check_count, finite_vector
 from npcausal._typing import FloatArray
@@ -21,6 +20,7 @@ from npcausal.inference import rounding
 from npcausal.inference.quadratic import Moments
 from npcausal.influence.cdensity import SeriesCoefficients
 from npcausal.results import density_plots
+from npcausal.results.canvas import Axes
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.fit import Fit
 from npcausal.results.report import Grid, Report

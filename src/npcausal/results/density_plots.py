@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 
 import pandas as pd
-lazy from matplotlib.axes import Axes
 
 from npcausal.inference import rounding
 from npcausal.results import canvas
+from npcausal.results.canvas import Axes
 
 
 def plot_densities(tables: Mapping[str, pd.DataFrame], level: float, ax: Axes | None) -> Axes:

@@ -3,13 +3,12 @@
 from numbers import Integral
 
 import numpy as np
-lazy from matplotlib.artist import Artist
-lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
 from npcausal.data.arms import find_arm
 from npcausal.results import canvas
 from npcausal.results.balance import worst_first
+from npcausal.results.canvas import Artist, Axes
 from npcausal.results.evidence import Column, Evidence, Weighting
 
 _HISTOGRAM_BINS = 40

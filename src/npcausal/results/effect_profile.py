@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-lazy from matplotlib.axes import Axes
 
 from npcausal.data.messages import quoted
 from npcausal.inference import rounding
 from npcausal.results import canvas, plots
+from npcausal.results.canvas import Axes
 
 _GRID_POINTS, _FEW_VALUES = 100, 12
 

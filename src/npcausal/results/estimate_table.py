@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-lazy from matplotlib.axes import Axes
 
 from npcausal.inference import rounding
 from npcausal.inference.estimate import Estimate
@@ -13,6 +12,7 @@ from npcausal.inference.simultaneous import simultaneous_ci
 from npcausal.inference.table import wald_table
 from npcausal.inference.variance import checked_level
 from npcausal.results import plots
+from npcausal.results.canvas import Axes
 from npcausal.results.report import Grid, Printable, Report
 
 

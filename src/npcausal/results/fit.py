@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
-lazy from matplotlib.axes import Axes
 
 from npcausal.crossfit.record import Split
 from npcausal.data.messages import counted
 from npcausal.data.sample import Sample
 from npcausal.inference.estimate import Estimate
 from npcausal.results import diagnostic_plots
+from npcausal.results.canvas import Axes
 from npcausal.results.diagnostics import Diagnostics
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.evidence import Evidence

@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
 from npcausal.crossfit.engine import CrossFit
@@ -13,6 +12,7 @@ from npcausal.data.panel import Panel
 from npcausal.inference import rounding
 from npcausal.inference.simultaneous import constancy_pvalue
 from npcausal.results import canvas, plots
+from npcausal.results.canvas import Axes
 from npcausal.results.panel_fit import PanelFit
 from npcausal.results.report import Grid, Report
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-lazy from matplotlib.axes import Axes
-
 from npcausal.inference import rounding
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.weak_instrument import ConfidenceSet, ratio_confidence_set
 from npcausal.results import plots
+from npcausal.results.canvas import Axes
 from npcausal.results.fit import Fit
 
 # The robust set is printed when one of its ends moves by this share of the Wald interval's width.

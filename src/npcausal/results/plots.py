@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 lazy from matplotlib import ticker
-lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
 from npcausal.inference import rounding
 from npcausal.inference.estimate import Estimate
 from npcausal.inference.weak_instrument import ConfidenceSet
 from npcausal.results import canvas
+from npcausal.results.canvas import Axes
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-lazy from matplotlib.axes import Axes
 
 from npcausal._typing import BoolArray, Columns, FloatArray
+from npcausal.results.canvas import Axes
 from npcausal.results.fit import Fit
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
-lazy from matplotlib.axes import Axes
 
 from npcausal._typing import FloatArray
 from npcausal.data.gamma import read_gamma
@@ -16,6 +15,7 @@ from npcausal.inference import rounding
 from npcausal.inference.bounds import Bounds
 from npcausal.influence import ate_bounds
 from npcausal.results import canvas
+from npcausal.results.canvas import Axes
 from npcausal.results.effect_fit import EffectFit
 from npcausal.results.estimate_table import EstimateTable
 from npcausal.results.fit import Fit
