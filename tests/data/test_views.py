@@ -1,5 +1,7 @@
 """What a caller's learner is given, and messy data from end to end."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -135,8 +137,6 @@ def test_an_identity_step_hands_any_learner_the_frame(messy):
     pd.testing.assert_frame_equal(given, messy[X])
 
 
-# scikit-learn's forest gives this warning itself, whenever it is fitted on categories.
-@pytest.mark.filterwarnings("ignore:X does not have valid feature names, but RandomForest")
 @pytest.mark.parametrize("kind", [DecisionTreeRegressor, RandomForestRegressor])
 @pytest.mark.parametrize(("dtype", "is_frame"), [("category", True), ("str", False)])
 def test_trees_get_the_categories_that_they_ask_for(kind, dtype, is_frame):
@@ -145,4 +145,6 @@ def test_trees_get_the_categories_that_they_ask_for(kind, dtype, is_frame):
     x = read_sample(y, np.arange(60) % 2, frame).x
     given = view_for(learner, x)(x)
     assert isinstance(given, pd.DataFrame) == is_frame
+    # scikit-learn's forest gives this warning itself, whenever it is fitted on categories.
+    warnings.filterwarnings("ignore", "X does not have valid feature names, but RandomForest")
     assert np.isfinite(learner.fit(given, y).predict(given)).all()
