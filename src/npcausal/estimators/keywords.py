@@ -100,7 +100,7 @@ def _with_choices_shown(parameter: inspect.Parameter) -> inspect.Parameter:
 
 def shared_keywords[Function: Callable[..., Any]](function: Function) -> Function:
     """Spell out `**options` in a function's signature and docstring, and refuse other keywords."""
-    written = inspect.signature(function, eval_str=True)
+    written = inspect.signature(function)
     *own, options = map(_with_choices_shown, written.parameters.values())
     (family,) = get_args(options.annotation)
     types = family.__annotations__
